@@ -17,9 +17,9 @@ namespace verbena::abi {
 class DeviceFile {
  public:
   virtual ~DeviceFile() = default;
-  /// The program wrote to `descriptor`, its own one for this file. Called from any thread, with no lock
+  /// The program wrote to it. Called from any thread, with no lock
   /// held, and may block. An error's code becomes errno.
-  virtual Result<size_t> write(int descriptor, std::span<const std::byte> bytes) = 0;
+  virtual Result<size_t> write(std::span<const std::byte> bytes) = 0;
 };
 
 struct OpenDeviceFile {

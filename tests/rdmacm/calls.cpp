@@ -4,8 +4,11 @@
 #include <rdma/rdma_verbs.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
+#include <thread>
 #include <vector>
 
 #include "fixtures.hpp"
@@ -18,6 +21,12 @@ const char* const kHere =
     std::getenv("RDMACM_TEST_ADDRESS") ? std::getenv("RDMACM_TEST_ADDRESS") : "127.0.0.1";
 constexpr int kNobodyListens = 8;
 constexpr int kProgramRejects = 28;
+
+bool is_asleep(pid_t thread) {
+  std::string status;
+  std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), status);
+  return status.find(") S ") != std::string::npos;
+}
 
 struct RdmaCm : testing::Test {
   Channel server;
@@ -227,7 +236,28 @@ TEST_F(RdmaCm, ANonBlockingChannelSaysTryAgain) {
   EXPECT_FALSE(client.is_readable());
 }
 
+/// rping closes its channel under its event thread, and exits with an error if that thread's call fails.
+TEST_F(RdmaCm, ACallUnderWayOutlivesItsDescriptor) {
+  const Id id = make_id(client);
+  rdma_event_channel waiting{.fd = dup(client.get()->fd)};
+  std::atomic<pid_t> waiter_id = 0;
+  std::thread waiter([&] {
+    waiter_id = gettid();
+    rdma_cm_event* event = nullptr;
+    ASSERT_EQ(error_of(rdma_get_cm_event(&waiting, &event)), 0);
+    rdma_ack_cm_event(event);
+  });
+  for (int asleep = 0; asleep < 10; asleep = is_asleep(waiter_id) ? asleep + 1 : 0) usleep(2000);
+  close(waiting.fd);
+  EXPECT_EQ(rdma_resolve_addr(id.get(), nullptr, Address(kHere, 1).get(), 1000), 0);
+  waiter.join();
+  EXPECT_FALSE(client.is_readable());
+}
+
 TEST_F(RdmaCm, AThreadThatWaitsForAnEventCanBeCancelled) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the sanitizer takes a cancelled thread's abandoned frames for live ones";
+#endif
   pthread_t waiter{};
   const auto wait = [](void* channel) -> void* {
     rdma_cm_event* event = nullptr;

@@ -119,13 +119,12 @@ Result<uint32_t> Service::join(Identifier& id, uint64_t uid, const SocketAddress
   return membership;
 }
 
-Result<uint32_t> Service::leave(const Caller& caller, uint32_t handle) {
+Result<uint32_t> Service::leave(EventQueue& queue, uint32_t handle) {
   const Membership* membership = memberships_.find(handle);
   if (membership == nullptr) return refuse(ENOENT, "the id is not in that group");
-  if (const auto owner = find(caller.queue, membership->owner); !owner) return failure_of(owner);
+  if (const auto owner = find(queue, membership->owner); !owner) return failure_of(owner);
   const uint32_t reported = membership->events_reported;
-  caller.queue.extract(caller.descriptor,
-                       [handle](const QueuedEvent& event) { return event.membership == handle; });
+  queue.extract([handle](const QueuedEvent& event) { return event.membership == handle; });
   memberships_.remove(handle);
   return reported;
 }

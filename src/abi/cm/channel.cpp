@@ -43,7 +43,6 @@ class Turn {
 struct Request {
   rdma_ucm_cmd_hdr header{};
   std::span<const std::byte> body;
-  int descriptor = -1;
 
   template <typename Command>
   Command as() const {
@@ -81,16 +80,16 @@ std::string_view call_name(uint32_t command) {
 
 class Channel final : public DeviceFile {
  public:
-  Channel(runtime::Runtime& runtime, Service& service, os::Descriptor our_end)
-      : runtime_(runtime), service_(service), queue_(std::move(our_end)) {}
+  Channel(runtime::Runtime& runtime, Service& service, EventQueue queue)
+      : runtime_(runtime), service_(service), queue_(std::move(queue)) {}
   ~Channel() override {
     if (runtime_.inherited()) return;
     const Turn turn(runtime_, service_);
     service_.destroy_all(queue_);
   }
 
-  Result<size_t> write(int descriptor, std::span<const std::byte> bytes) override {
-    Request request{.descriptor = descriptor};
+  Result<size_t> write(std::span<const std::byte> bytes) override {
+    Request request;
     if (bytes.size() < sizeof request.header) return refuse(EINVAL, "the write is shorter than a command");
     std::memcpy(&request.header, bytes.data(), sizeof request.header);
     request.body = bytes.subspan(sizeof request.header);
@@ -145,13 +144,13 @@ class Channel final : public DeviceFile {
       {
         const Turn turn(runtime_, service_);
         if (queue_.empty()) runtime_.drive();
-        if (const auto event = service_.fetch_event({queue_, request.descriptor})) {
+        if (const auto event = service_.fetch_event(queue_)) {
           return request.respond(request.as<rdma_ucm_get_event>().response, *event);
         }
-        if ((fcntl(request.descriptor, F_GETFL) & O_NONBLOCK) != 0) return Failure(Error{.code = EAGAIN});
+        if (!queue_.may_block()) return Failure(Error{.code = EAGAIN});
         runtime_.prepare_to_sleep();
       }
-      if (auto woken = EventQueue::wait(request.descriptor); !woken) return woken;
+      if (auto woken = queue_.wait(); !woken) return woken;
     }
   }
 
@@ -164,7 +163,7 @@ class Channel final : public DeviceFile {
     const Turn turn(runtime_, service_);
     const auto id = service_.find(old->queue_, command.id);
     if (!id) return failure_of(id);
-    service_.migrate(**id, old_descriptor, queue_);
+    service_.migrate(**id, queue_);
     return request.respond(command.response, rdma_ucm_migrate_resp{(*id)->events_reported});
   }
 
@@ -175,7 +174,7 @@ class Channel final : public DeviceFile {
   }
   Result<> destroy_id(Identifier& id, const rdma_ucm_destroy_id& command, const Request& request) {
     const rdma_ucm_destroy_id_resp response{id.events_reported};
-    service_.destroy(id, request.descriptor);
+    service_.destroy(id);
     return request.respond(command.response, response);
   }
   Result<> bind(Identifier& id, const rdma_ucm_bind_ip& command, const Request&) {
@@ -228,7 +227,7 @@ class Channel final : public DeviceFile {
   }
   Result<> leave(const Request& request) {
     const auto command = request.as<rdma_ucm_destroy_id>();
-    const auto reported = service_.leave({queue_, request.descriptor}, command.id);
+    const auto reported = service_.leave(queue_, command.id);
     return reported ? request.respond(command.response, rdma_ucm_destroy_id_resp{*reported})
                     : failure_of(reported);
   }
@@ -251,9 +250,14 @@ Result<OpenDeviceFile> open_rdma_cm(int flags) {
       0) {
     return os::system_failure("open an event channel");
   }
+  os::Descriptor programs_end(ends[0]);
+  os::Descriptor our_end(ends[1]);
+  auto copy = os::adopt(fcntl(programs_end.get(), F_DUPFD_CLOEXEC, 0), "open an event channel");
+  if (!copy) return failure_of(copy);
   const std::lock_guard guard(**runtime);
-  return OpenDeviceFile{ends[0], std::make_shared<ucm::Channel>(**runtime, ucm::Service::of(**runtime),
-                                                                os::Descriptor(ends[1]))};
+  return OpenDeviceFile{programs_end.release(), std::make_shared<ucm::Channel>(
+                                                    **runtime, ucm::Service::of(**runtime),
+                                                    ucm::EventQueue(std::move(our_end), std::move(*copy)))};
 }
 
 }  // namespace verbena::abi

@@ -36,25 +36,29 @@ struct QueuedEvent {
 };
 
 /// The events of one channel. The program holds one end of a socket pair, which is readable exactly while
-/// some wait here. `descriptor` is always the program's.
+/// some wait here. The queue has a descriptor of its own for that end: as with the kernel's device, a call
+/// that is under way must not notice that another thread closes the program's.
 class EventQueue {
  public:
-  explicit EventQueue(os::Descriptor our_end) : our_end_(std::move(our_end)) {}
+  EventQueue(os::Descriptor our_end, os::Descriptor programs_end)
+      : our_end_(std::move(our_end)), programs_end_(std::move(programs_end)) {}
 
   bool empty() const { return events_.empty(); }
   void push(const QueuedEvent& event);
-  std::optional<QueuedEvent> pop(int descriptor);
+  std::optional<QueuedEvent> pop();
   /// Removes the events that match, and returns them in order.
-  std::vector<QueuedEvent> extract(int descriptor, const std::function<bool(const QueuedEvent&)>& matches);
+  std::vector<QueuedEvent> extract(const std::function<bool(const QueuedEvent&)>& matches);
 
   /// Blocks until an event may have come, as the descriptor's flags and the program's signals allow.
   /// Needs no lock.
-  static Result<> wait(int descriptor);
+  Result<> wait() const;
+  bool may_block() const;
 
  private:
-  void take_back_tokens(int descriptor);
+  void take_back_tokens();
 
   os::Descriptor our_end_;
+  os::Descriptor programs_end_;
   std::deque<QueuedEvent> events_;
   size_t tokens_ = 0;  ///< Bytes in the socket: one an event while they fit, so that each is a new edge.
 };

@@ -65,12 +65,12 @@ Result<Identifier*> Service::find(const EventQueue& queue, uint32_t handle) cons
   return id;
 }
 
-void Service::destroy(Identifier& id, int descriptor) {
+void Service::destroy(Identifier& id) {
   const uint32_t handle = id.handle;
   if (id.queue != nullptr) {
     const auto is_its = [handle](const QueuedEvent& event) { return event.owner == handle; };
-    for (const QueuedEvent& event : id.queue->extract(descriptor, is_its)) {
-      if (event.is(EventCode::kConnectRequest)) destroy(*identifiers_.find(event.response.id), descriptor);
+    for (const QueuedEvent& event : id.queue->extract(is_its)) {
+      if (event.is(EventCode::kConnectRequest)) destroy(*identifiers_.find(event.response.id));
     }
   }
   memberships_.for_each([&](const Membership& membership) {
@@ -83,7 +83,7 @@ void Service::destroy(Identifier& id, int descriptor) {
 
 void Service::destroy_all(const EventQueue& queue) {
   identifiers_.for_each([&](Identifier& id) {
-    if (id.queue == &queue) destroy(id, -1);
+    if (id.queue == &queue) destroy(id);
   });
 }
 
@@ -95,21 +95,21 @@ void Service::drop_connection(Identifier& id, Time now) {
   manager_.release(std::exchange(id.connection, {}), now);
 }
 
-void Service::migrate(Identifier& id, int old_descriptor, EventQueue& queue) {
+void Service::migrate(Identifier& id, EventQueue& queue) {
   const auto is_its = [&](const QueuedEvent& event) { return event.owner == id.handle; };
-  for (const QueuedEvent& event : id.queue->extract(old_descriptor, is_its)) queue.push(event);
+  for (const QueuedEvent& event : id.queue->extract(is_its)) queue.push(event);
   id.queue = &queue;
 }
 
-std::optional<rdma_ucm_event_resp> Service::fetch_event(const Caller& caller) {
-  const auto event = caller.queue.pop(caller.descriptor);
+std::optional<rdma_ucm_event_resp> Service::fetch_event(EventQueue& queue) {
+  const auto event = queue.pop();
   if (!event) return std::nullopt;
   Identifier& owner = *identifiers_.find(event->owner);
   ++owner.events_reported;
   if (event->membership) ++memberships_.find(*event->membership)->events_reported;
   if (event->is(EventCode::kConnectRequest)) {
     ++owner.backlog;
-    identifiers_.find(event->response.id)->queue = &caller.queue;
+    identifiers_.find(event->response.id)->queue = &queue;
   }
   return event->response;
 }

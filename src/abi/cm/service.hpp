@@ -12,12 +12,6 @@
 
 namespace verbena::abi::ucm {
 
-/// The channel that a command came through, and the program's descriptor for it.
-struct Caller {
-  EventQueue& queue;
-  int descriptor;
-};
-
 /// What the kernel's rdma_cm does, for one process: ids, their ports, and their connections.
 ///
 /// Hold the runtime's lock for every call, and call settle() after each command. A refusal has the errno that
@@ -31,10 +25,10 @@ class Service final : private runtime::Agent {
   Result<Identifier*> create(EventQueue& queue, const rdma_ucm_create_id& command);
   Result<Identifier*> find(const EventQueue& queue, uint32_t handle) const;
   const cm::Connection* connection_of(const Identifier& id) const { return manager_.find(id.connection); }
-  void destroy(Identifier& id, int descriptor);
+  void destroy(Identifier& id);
   void destroy_all(const EventQueue& queue);
-  void migrate(Identifier& id, int old_descriptor, EventQueue& queue);
-  std::optional<rdma_ucm_event_resp> fetch_event(const Caller& caller);
+  void migrate(Identifier& id, EventQueue& queue);
+  std::optional<rdma_ucm_event_resp> fetch_event(EventQueue& queue);
   /// Turns what the manager has to say into events and packets.
   void settle(Time now);
 
@@ -47,7 +41,7 @@ class Service final : private runtime::Agent {
   /// Gives the membership's handle.
   Result<uint32_t> join(Identifier& id, uint64_t uid, const SocketAddress& group);
   /// Gives the number of the membership's events that the program has fetched.
-  Result<uint32_t> leave(const Caller& caller, uint32_t handle);
+  Result<uint32_t> leave(EventQueue& queue, uint32_t handle);
 
   // Connections (connecting.cpp).
   Result<> connect(Identifier& id, const rdma_ucm_conn_param& parameters);
