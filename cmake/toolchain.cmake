@@ -15,7 +15,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# Fields that were just stored one by one, and are then loaded as one vector, stall the processor.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fno-tree-slp-vectorize -DNDEBUG")
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
@@ -30,6 +31,11 @@ endif()
 if(CMAKE_INTERPROCEDURAL_OPTIMIZATION AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # CMake's own -flto optimises on one core.
   set(CMAKE_CXX_COMPILE_OPTIONS_IPO -flto=auto -fno-fat-lto-objects)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # GCC clears and copies a packet with string instructions, which take longer to start than the job needs.
+    add_compile_options(-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign
+                        -mmemcpy-strategy=vector_loop:256:noalign,libcall:-1:noalign)
+  endif()
 endif()
 
 find_program(CCACHE_PROGRAM ccache)
@@ -40,3 +46,5 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+# The archive, so that the preloaded library gains no dependency.
+find_library(SODIUM_ARCHIVE libsodium.a REQUIRED)

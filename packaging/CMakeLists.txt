@@ -26,9 +26,9 @@ add_custom_command(
 add_custom_target(manual ALL DEPENDS ${manual}/bash-completion/completions/verbena)
 install(DIRECTORY ${manual}/ DESTINATION share)
 
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/scenarios DESTINATION share/verbena OPTIONAL)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/verbena OPTIONAL)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/verbena OPTIONAL)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/scenarios DESTINATION share/verbena)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/verbena)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/verbena)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/verbena RENAME copyright)
 # The notices of the libraries whose code is compiled in.
 foreach(package libcli11-dev libexpected-dev libfmt-dev libjs-chart.js libsodium-dev nlohmann-json3-dev)

@@ -1,2 +1,1 @@
-find_library(SODIUM_LIBRARY sodium REQUIRED)
-verbena_folder(DEPENDS verbena_wire ${SODIUM_LIBRARY})
+verbena_folder(DEPENDS verbena_wire ${SODIUM_ARCHIVE})
