@@ -45,6 +45,10 @@ check_qperf() {
 }
 
 check_fio() {
+  if [[ ${AS_USER[*]} == *libasan* ]]; then
+    echo 'skipped: fio frees a block twice, which ends it under the address sanitizer'
+    return
+  fi
   # fio forbids RNR retries, so the server's depth covers the whole job.
   local verb job=(fio --name=job --ioengine=rdma --port=8998 --bs=64k --size=1m --iodepth=16)
   for verb in write read send; do

@@ -6,7 +6,7 @@ ours=$VERBENA_BUILD/lib/verbena/libibverbs.so.1
 theirs=$(pkg-config --variable=libdir libibverbs)/libibverbs.so.1
 libc=$(ldd "$ours" | awk '$1 == "libc.so.6" {print $3}')
 
-exported() { nm -D --defined-only "$1" | awk '$2 != "A" {print $3}' | sort -u; }
+exported() { nm -D --defined-only "$1" | awk '$2 != "A" && $3 !~ /^__odr_asan/ {print $3}' | sort -u; }
 must_be_empty() { [[ -z $2 ]] || { printf 'FAIL: %s:\n%s\n' "$1" "$2"; exit 1; }; }
 
 (($(exported "$theirs" | grep -c @@) > 100))
