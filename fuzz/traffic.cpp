@@ -73,7 +73,8 @@ struct Party {
     QueuePair& queue_pair = *queue_pairs[input.below(5) % kTypes.size()];
     const Verb verb = input.one_of(kVerbs);
     const bool atomic = verb == Verb::kCompareSwap || verb == Verb::kFetchAdd || verb == Verb::kAtomicWrite;
-    const Segment segment{0, atomic ? 8 : static_cast<uint32_t>(input.below(128) * 31), key};
+    const Segment segment{0, atomic ? 8 : static_cast<uint32_t>(input.below(128) * (input.flag() ? 31 : 1)),
+                          key};
     const DatagramTarget target{
         {node.address, peer.node.address}, Nic::number(*peer.queue_pairs.back()), kQueueKey};
     const uint64_t id = ++posts;
@@ -117,8 +118,10 @@ struct Party {
 
 }  // namespace
 
-void run_traffic(Input& input, const Damage& damage) {
+void run_traffic(Input& input, const Damage& damage, bool with_trains) {
   support::Network network(1);
+  network.takes_trains = with_trains;
+  network.max_burst = with_trains ? 8 : 1;
   std::array<Party, 2> parties{Party(network, input), Party(network, input)};
   const Psn first_psn = Psn(0) - input.below(64);
   for (const int side : {0, 1}) parties[side].connect(parties[1 - side], first_psn, network.now());

@@ -12,10 +12,14 @@ using namespace link::shm;
 
 /// An envelope, a packet, and one more that damage may bring to life.
 constexpr size_t kRecordsInPlay = 3;
+constexpr uint32_t kEveryFeature = kTakesTrains | kTakesLoans;
 
-bool lies_within(const wire::Packet& packet, const RingMemory& memory) {
+void check_payload(const wire::Packet& packet, const RingReader& reader, const RingMemory& memory) {
   const auto bytes = std::as_bytes(std::span(&memory, 1));
-  return packet.payload >= bytes.data() && packet.payload + packet.length <= bytes.data() + bytes.size();
+  const uint32_t length = reader.loan().address != 0 ? kMaxBurstBytes : packet.length;
+  require(packet.payload == nullptr ||
+              (packet.payload >= bytes.data() && packet.payload + length <= bytes.data() + bytes.size()),
+          "a payload lies within the ring");
 }
 
 /// Reads records of the input's own making, enough of them to pass the end of the bulk area.
@@ -26,10 +30,8 @@ void read_forged_records(Input& input, RingMemory& memory) {
     record.body.header = {.opcode = wire::Opcode(input.below(256)),
                           .length = static_cast<uint32_t>(input.below(kMaxBurstBytes + 2))};
   }
-  RingReader reader(memory);
-  while (const wire::Packet* packet = reader.read()) {
-    require(packet->payload == nullptr || lies_within(*packet, memory), "a payload lies within the ring");
-  }
+  RingReader reader(memory, kEveryFeature);
+  while (const wire::Packet* packet = reader.read()) check_payload(*packet, reader, memory);
   for (Record& record : records) record.stamp = 0;
 }
 
@@ -38,25 +40,29 @@ void read_forged_records(Input& input, RingMemory& memory) {
 void run(Input& input) {
   static const auto memory = std::make_unique<RingMemory>();
   if (input.below(4) == 0) read_forged_records(input, *memory);
-  run_traffic(input, [&](wire::Packet& packet) {
-    RingWriter writer(*memory);
-    require(writer.write(packet), "a packet can be written");
-    writer.publish();
-    const auto records = std::as_writable_bytes(std::span(memory->records).first(kRecordsInPlay));
-    input.patch(records);
-    input.patch(std::span(memory->bulk).first(2 * kCacheLine));
+  run_traffic(
+      input,
+      [&](wire::Packet& packet) {
+        RingWriter writer(*memory);
+        require(writer.write(packet), "a packet can be written");
+        writer.publish();
+        const auto records = std::as_writable_bytes(std::span(memory->records).first(kRecordsInPlay));
+        input.patch(records);
+        input.patch(std::span(memory->bulk).first(2 * kCacheLine));
 
-    RingReader reader(*memory);
-    const wire::Packet* read = reader.read();
-    if (read != nullptr) {
-      require(wire::is_well_formed(*read), "a packet from a ring is well formed");
-      require(read->payload == nullptr || lies_within(*read, *memory), "a payload lies within the ring");
-      packet = *read;
-    }
-    // A short payload lies in its record, so only the stamps are cleared.
-    for (Record& record : std::span(memory->records).first(kRecordsInPlay)) record.stamp = 0;
-    return read != nullptr;
-  });
+        RingReader reader(*memory, kEveryFeature);
+        const wire::Packet* read = reader.read();
+        if (read != nullptr) {
+          require(wire::is_well_formed(*read), "a packet from a ring is well formed");
+          check_payload(*read, reader, *memory);
+          packet = *read;
+          if (reader.loan().address != 0) packet.payload = nullptr;
+        }
+        // A short payload lies in its record, so only the stamps are cleared.
+        for (Record& record : std::span(memory->records).first(kRecordsInPlay)) record.stamp = 0;
+        return read != nullptr;
+      },
+      true);
 }
 
 }  // namespace verbena::fuzz

@@ -1,4 +1,4 @@
-// The classic post calls. Each takes the lock and reads the clock once, however long its list.
+// The classic post calls. Each takes the lock once, however long its list.
 #include "abi/post.hpp"
 
 #include <endian.h>
@@ -39,30 +39,33 @@ Result<> take_atomic_write_operand(SendRequest& request) {
   return refuse(EINVAL, "IBV_WR_ATOMIC_WRITE needs one readable part of 8 bytes");
 }
 
-Result<> post_work(QueuePair& queue_pair, const ibv_send_wr& work, Time now) {
-  if (work.num_sge < 0 || (work.send_flags & IBV_SEND_IP_CSUM) != 0) [[unlikely]] {
-    return work.num_sge < 0 ? refuse(EINVAL, "num_sge is {}", work.num_sge)
-                            : refuse(EINVAL, "the device has no IBV_SEND_IP_CSUM");
-  }
-  SendRequest request{.id = work.wr_id,
-                      .verb = static_cast<engine::Verb>(work.opcode),
-                      .flags = static_cast<uint8_t>(work.send_flags & kSendFlags),
-                      .segments = segments_of(work.sg_list, work.num_sge)};
+/// All there is to a SEND, WRITE or READ on a connection.
+SendRequest plain_request(const ibv_send_wr& work) {
+  const bool has_immediate = work.opcode == IBV_WR_SEND_WITH_IMM || work.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  const bool has_target = work.opcode <= IBV_WR_RDMA_WRITE_WITH_IMM || work.opcode == IBV_WR_RDMA_READ ||
+                          work.opcode == IBV_WR_ATOMIC_WRITE;
+  return {.id = work.wr_id,
+          .verb = static_cast<engine::Verb>(work.opcode),
+          .flags = static_cast<uint8_t>(work.send_flags & kSendFlags),
+          .immediate = has_immediate ? be32toh(work.imm_data) : 0,
+          .segments = segments_of(work.sg_list, work.num_sge),
+          .remote_address = has_target ? work.wr.rdma.remote_addr : 0,
+          .remote_key = wire::Key{has_target ? work.wr.rdma.rkey : 0}};
+}
+
+[[gnu::noinline]] Result<> post_any_work(QueuePair& queue_pair, const ibv_send_wr& work, Time now) {
+  SendRequest request = plain_request(work);
   switch (work.opcode) {
-    case IBV_WR_SEND_WITH_IMM: request.immediate = be32toh(work.imm_data); [[fallthrough]];
+    case IBV_WR_SEND_WITH_IMM:
     case IBV_WR_SEND:
       if (queue_pair.qp_base.qp_type == IBV_QPT_UD) return post_datagram(queue_pair, work, request, now);
       break;
     case IBV_WR_ATOMIC_WRITE:
       if (auto taken = take_atomic_write_operand(request); !taken) return taken;
-      [[fallthrough]];
+      break;
     case IBV_WR_RDMA_WRITE_WITH_IMM:
     case IBV_WR_RDMA_WRITE:
-    case IBV_WR_RDMA_READ:
-      if (work.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) request.immediate = be32toh(work.imm_data);
-      request.remote_address = work.wr.rdma.remote_addr;
-      request.remote_key = wire::Key{work.wr.rdma.rkey};
-      break;
+    case IBV_WR_RDMA_READ: break;
     case IBV_WR_ATOMIC_CMP_AND_SWP:
     case IBV_WR_ATOMIC_FETCH_AND_ADD:
       request.remote_address = work.wr.atomic.remote_addr;
@@ -83,11 +86,23 @@ Result<> post_work(QueuePair& queue_pair, const ibv_send_wr& work, Time now) {
   return post_request(queue_pair, request, now);
 }
 
-int post_sends(ibv_qp* qp, ibv_send_wr* work, ibv_send_wr** bad) {
+Result<> post_work(QueuePair& queue_pair, const ibv_send_wr& work, Time now) {
+  if (work.num_sge < 0 || (work.send_flags & IBV_SEND_IP_CSUM) != 0) [[unlikely]] {
+    return work.num_sge < 0 ? refuse(EINVAL, "num_sge is {}", work.num_sge)
+                            : refuse(EINVAL, "the device has no IBV_SEND_IP_CSUM");
+  }
+  if (work.opcode > IBV_WR_RDMA_READ || queue_pair.qp_base.qp_type == IBV_QPT_UD || queue_pair.is_watched) {
+    return post_any_work(queue_pair, work, now);
+  }
+  // Here nothing takes the request's address, so it stays in registers.
+  return queue_pair.runtime.nic().post_send(*queue_pair.transport, plain_request(work), now);
+}
+
+[[gnu::flatten]] int post_sends(ibv_qp* qp, ibv_send_wr* work, ibv_send_wr** bad) {
   QueuePair& queue_pair = QueuePair::of(qp);
   Runtime& runtime = queue_pair.runtime;
   const std::lock_guard lock(runtime);
-  const Time now = runtime.now();
+  const Time now = runtime.time_of_send();
   for (; work != nullptr; work = work->next) {
     if (const auto posted = post_work(queue_pair, *work, now); !posted) [[unlikely]] {
       runtime.drive_after_post(now);
@@ -133,10 +148,10 @@ int post_receive_list(std::string_view call, Object& queue, ibv_recv_wr* work, i
   return code;
 }
 
-int post_receives(ibv_qp* qp, ibv_recv_wr* work, ibv_recv_wr** bad) {
+[[gnu::flatten]] int post_receives(ibv_qp* qp, ibv_recv_wr* work, ibv_recv_wr** bad) {
   QueuePair& queue_pair = QueuePair::of(qp);
   const std::lock_guard lock(queue_pair.runtime);
-  const Time now = queue_pair.runtime.now();
+  const Time now = queue_pair.runtime.time_of_receive();
   return post_receive_list(
       "ibv_post_recv", queue_pair, work, bad, [&](const engine::ReceiveRequest& request) {
         return queue_pair.runtime.nic().post_receive(*queue_pair.transport, request, now);

@@ -32,6 +32,7 @@ inline Result<> post_request(QueuePair& queue_pair, engine::SendRequest& request
 }
 
 /// With the lock held. Like report(), and names the queue and the request.
-[[gnu::cold]] int report_request(std::string_view call, const Object& queue, uint64_t id, const Error& error);
+[[gnu::cold, gnu::noinline]] int report_request(std::string_view call, const Object& queue, uint64_t id,
+                                                const Error& error);
 
 }  // namespace verbena::abi

@@ -204,7 +204,7 @@ int RequestBuilder::complete() {
   uint64_t id = 0;
   // The post of a lone request is all or none already.
   Result<> posted = drafts_.size() > 1 ? check_batch(id) : Result<>();
-  const Time now = queue_pair_.runtime.now();
+  const Time now = queue_pair_.runtime.time_of_send();
   for (auto draft = drafts_.begin(); posted && draft != drafts_.end(); ++draft) {
     id = draft->request.id;
     posted = post_request(queue_pair_, draft->request, now);

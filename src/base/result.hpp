@@ -17,7 +17,7 @@ template <typename T = void>
 using Result = tl::expected<T, Error>;
 using Failure = tl::unexpected<Error>;
 
-Failure make_failure(int code, fmt::string_view format, fmt::format_args arguments);
+[[gnu::noinline]] Failure make_failure(int code, fmt::string_view format, fmt::format_args arguments);
 
 template <typename... Args>
 [[gnu::cold]] Failure fail(fmt::format_string<Args...> format, Args&&... arguments) {
@@ -26,7 +26,8 @@ template <typename... Args>
 
 /// A failure with an errno.
 template <typename... Args>
-[[gnu::cold]] Failure refuse(int code, fmt::format_string<Args...> format, Args&&... arguments) {
+[[gnu::cold, gnu::noinline]] Failure refuse(int code, fmt::format_string<Args...> format,
+                                            Args&&... arguments) {
   return make_failure(code, format, fmt::make_format_args(arguments...));
 }
 

@@ -38,15 +38,15 @@ class CompletionQueue {
   }
   bool armed() const { return armed_ != Armed::kNo; }
 
-  /// For the engine. False on overrun.
-  bool push(const Completion& completion, bool solicited, Host& host) {
-    if (size() >= capacity_ || overrun_) [[unlikely]] {
-      report_overrun(host);
-      return false;
+  /// Whether the next completion will be lost.
+  bool full() const { return size() >= capacity_ || overrun_; }
+  /// For the engine.
+  void push(const Completion& completion, bool solicited, Host& host) {
+    if (full()) [[unlikely]] {
+      return report_overrun(host);
     }
     entries_.append() = completion;
     if (armed()) notify(solicited || completion.status != Status::kSuccess, host);
-    return true;
   }
 
   /// Drops the completions of a queue pair that is being reset or destroyed.

@@ -24,6 +24,12 @@ namespace stateless {
 class Server;
 }
 
+/// Keeps rare work out of a hot function.
+template <typename Work>
+[[gnu::cold, gnu::noinline]] void out_of_line(Work work) {
+  work();
+}
+
 /// What a NIC's queue pairs share.
 struct Device {
   Device(const NicConfig& nic_config, Host& nic_host);
@@ -33,14 +39,14 @@ struct Device {
   template <typename Cause>
   void explain(Qpn queue_pair, Cause cause) const {
     if (config.explain) [[unlikely]] {
-      host.explain(queue_pair, cause());
+      out_of_line([&] { host.explain(queue_pair, cause()); });
     }
   }
   /// The same for a cause that will fail a completion, which is then explained in one line.
   template <typename Cause>
   void blame(Qpn queue_pair, Cause cause) const {
     if (config.explain) [[unlikely]] {
-      blamed[queue_pair] = cause();
+      out_of_line([&] { blamed[queue_pair] = cause(); });
     }
   }
   /// The same for a packet that is dropped. Drops come in floods, so it does not repeat the last one.
@@ -71,6 +77,7 @@ struct Device {
   mutable std::map<Qpn, std::string> blamed;
   mutable std::pair<Qpn, std::string> last_drop;
   std::vector<std::byte> scratch;  ///< For a packet that is gathered from several segments.
+  std::vector<std::byte> train;    ///< The cars of one that is being made up.
   QueuePairTable queue_pairs;      ///< Last, so that they go before what they use.
 };
 

@@ -79,6 +79,14 @@ void dispatch_stateless(Device& device, const wire::Packet& packet, Time now) {
   stateless::deliver(*queue_pair, packet, now);
 }
 
+void dispatch_train(Device& device, const wire::Packet& packet, Time now) {
+  wire::TrainReader train(packet);
+  QueuePair* queue_pair = receiver(device, packet.destination_qp, QueuePairType::kRc, packet.path.source);
+  if (queue_pair != nullptr) queue_pair->transport()->handle_train(train, now);
+  while (const wire::Packet* car = train.next()) dispatch(device, *car, now);
+  device.counters.malformed_packets += train.left();
+}
+
 }  // namespace
 
 void dispatch(Device& device, const wire::Packet& packet, Time now) {
@@ -94,6 +102,7 @@ void dispatch(Device& device, const wire::Packet& packet, Time now) {
   if (wire::info(packet.opcode).operation == wire::Operation::kStateless) [[unlikely]] {
     return dispatch_stateless(device, packet, now);
   }
+  if (packet.opcode == wire::Opcode::kTrain) return dispatch_train(device, packet, now);
   QueuePair* queue_pair =
       receiver(device, packet.destination_qp, type_for(packet.opcode), packet.path.source);
   if (queue_pair == nullptr) return dispatch_unclaimed(device, packet, now);

@@ -44,6 +44,10 @@ class PacketSink {
   /// bytes. The engine stops at 0 packets. send() keeps both up to date.
   uint32_t room_packets = 0;
   uint32_t room_bytes = UINT32_MAX;
+  /// If larger, it replaces `room_bytes` for a burst of an RC WRITE.
+  uint32_t room_for_write = 0;
+  /// Whether send() takes a train of up to `room_packets` messages and 17 KiB: see wire/train.hpp.
+  bool takes_trains = false;
 
   /// Must not call the Nic. False if the payload, which may be the application's memory, cannot be read;
   /// nothing is sent then. Only an RC WRITE's payload from a region may be read after the call: until it is

@@ -110,16 +110,16 @@ Result<> KeyTable::bind(const WindowBinding& binding, Domain domain, Qpn queue_p
     return fail("a window of type 2 must be invalidated before it is bound again, and needs a length");
   }
 
-  std::optional<std::byte*> bytes = nullptr;
+  Located found{.allowed = true};
   if (binding.length != 0) {
     MemoryAccess access{binding.region, binding.address, binding.length, kWindowBind, domain};
     if (find_window(binding.region) != nullptr) return fail("a window cannot be bound to a window");
-    bytes = locate(access);
-    if (bytes && (binding.access & kRemoteChange) != 0) {
+    found = locate(access);
+    if (found && (binding.access & kRemoteChange) != 0) {
       access.rights = kLocalWrite;
-      bytes = locate(access);
+      found = locate(access);
     }
-    if (!bytes) return fail("{}", explain(access));
+    if (!found) return fail("{}", explain(access));
   }
 
   unbind(*window);
@@ -128,7 +128,7 @@ Result<> KeyTable::bind(const WindowBinding& binding, Domain domain, Qpn queue_p
   window->region = index_of(binding.region);
   window->binder = queue_pair;
   window->spec = {domain, binding.access, zero_based ? 0 : binding.address, binding.length};
-  if (*bytes != nullptr) window->spec.location = reinterpret_cast<uintptr_t>(*bytes);
+  if (found.bytes != nullptr) window->spec.location = reinterpret_cast<uintptr_t>(found.bytes);
   ++entries_[window->region].windows;
   ++bound_windows_;
   return {};

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +23,14 @@ struct MemoryAccess {
   Qpn queue_pair{};
 };
 
+/// Where an access leads, if it is allowed. Unlike an optional, it stays in registers.
+struct Located {
+  std::byte* bytes = nullptr;  ///< Null in a region without any.
+  bool allowed = false;
+
+  explicit operator bool() const { return allowed; }
+};
+
 /// Regions and windows, by key.
 class KeyTable {
  public:
@@ -39,14 +46,13 @@ class KeyTable {
   /// A window of type 2 ends with the queue pair that bound it.
   void unbind_all(Qpn queue_pair);
 
-  /// Where the bytes are (null in a region without any), or nothing if the access is not allowed.
-  std::optional<std::byte*> locate(const MemoryAccess& access) const {
+  Located locate(const MemoryAccess& access) const {
     if (objection(access) != Objection::kNone) [[unlikely]] {
-      return std::nullopt;
+      return {};
     }
     const RegionSpec& spec = entries_[index_of(access.key)].spec;
-    if (!spec.location) return nullptr;
-    return reinterpret_cast<std::byte*>(*spec.location + (access.address - spec.address));
+    if (!spec.location) return {nullptr, true};
+    return {reinterpret_cast<std::byte*>(*spec.location + (access.address - spec.address)), true};
   }
   /// Null unless the key is a region's.
   const RegionSpec* find_region(Key key) const {

@@ -95,7 +95,7 @@ Outcome run_atomic(const QueuePair& queue_pair, const wire::Packet& request, uin
 
   original = 0;
   const Device& device = queue_pair.device;
-  std::byte* bytes = *device.keys.locate(access);
+  std::byte* bytes = device.keys.locate(access).bytes;
   if (bytes == nullptr) return Outcome::kDone;
   if (reinterpret_cast<uintptr_t>(bytes) % sizeof original != 0) {
     return reject_request(queue_pair, "is an atomic operation on memory that is not aligned to 8 bytes");

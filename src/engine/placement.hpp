@@ -24,7 +24,7 @@ std::optional<EventType> event_of(Outcome failure);
 Status status_of(wire::Syndrome fatal_nak);
 
 /// Counts and explains a request that breaks the protocol.
-[[gnu::cold]] Outcome reject_request(const QueuePair& queue_pair, const char* cause);
+[[gnu::cold, gnu::noinline]] Outcome reject_request(const QueuePair& queue_pair, const char* cause);
 
 /// Checks a peer's right to all of a READ, WRITE or atomic operation.
 Outcome check_remote_access(const QueuePair& queue_pair, Key key, uint64_t address, uint64_t length,
@@ -32,7 +32,7 @@ Outcome check_remote_access(const QueuePair& queue_pair, Key key, uint64_t addre
 
 Outcome check_read(const QueuePair& queue_pair, Key key, uint64_t address, uint64_t length);
 
-Outcome invalidate_for_peer(const QueuePair& queue_pair, Key key);
+[[gnu::noinline]] Outcome invalidate_for_peer(const QueuePair& queue_pair, Key key);
 
 /// Runs a compare-and-swap, fetch-and-add or atomic write. Gives the value that was there.
 Outcome run_atomic(const QueuePair& queue_pair, const wire::Packet& request, uint64_t& original);

@@ -24,17 +24,6 @@ CompletionKind kind_of(Verb verb) {
   }
 }
 
-/// Why a request had its status from the moment that it was posted.
-std::string fault_at_post(const Work& work) {
-  uint64_t length = 0;
-  for (const Segment& segment : work.segments()) length += segment.length;
-  if (length > kMaxMessageBytes) return fmt::format("it has {} bytes, and the most is 2 GiB", length);
-  if (work.is_atomic() && length < sizeof(uint64_t)) {
-    return fmt::format("an atomic operation needs 8 bytes for its result, and sg_list has {}", length);
-  }
-  return "a fault on cue";
-}
-
 std::unique_ptr<Transport> make_transport(QueuePair& queue_pair) {
   switch (queue_pair.spec.type) {
     case QueuePairType::kRc: return stateless::make_reliable_transport(queue_pair);
@@ -193,7 +182,7 @@ void QueuePair::deliver(CompletionQueue& queue, const Completion& completion, bo
     explain_failure(completion);
   }
   // The cause is told first: a program may exit as soon as it has the event.
-  if ((queue.size() >= queue.capacity() || queue.overrun()) && state() != State::kError) [[unlikely]] {
+  if (queue.full() && state() != State::kError) [[unlikely]] {
     device.explain(number, [&] {
       return fmt::format("a completion queue of {} entries overran; poll it more often, or make it larger",
                          queue.capacity());

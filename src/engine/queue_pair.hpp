@@ -59,7 +59,7 @@ class QueuePair final : Timed {
   void note_lent_receives(uint32_t count) { lent_receives_ = count; }
   /// Fills in the queue pair and the time.
   void complete_receive(Completion completion, bool solicited, Time now);
-  void flush_receive(uint64_t id, Time now);
+  [[gnu::noinline]] void flush_receive(uint64_t id, Time now);
 
   void count_resent(uint64_t packets) {
     counters.packets_resent += packets;
@@ -81,9 +81,9 @@ class QueuePair final : Timed {
   void handle_timer(Time now) override { fail(now, EventType::kQueuePairFatal); }
   void enter(State before, Time now);
   void retire_send(Status status, Time now);
-  void flush_sends(Time now);
+  [[gnu::noinline]] void flush_sends(Time now);
   void deliver(CompletionQueue& queue, const Completion& completion, bool solicited);
-  [[gnu::cold]] void explain_failure(const Completion& completion);
+  [[gnu::cold, gnu::noinline]] void explain_failure(const Completion& completion);
   void notice_drained();
 
   ReceiveQueue own_receives_;

@@ -21,6 +21,10 @@ uint64_t total_length(std::span<const Segment> segments) {
 
 bool carries_data(Verb verb) { return verb <= Verb::kSendImmediate || verb == Verb::kSendInvalidate; }
 
+bool has_valid_length(const Work& work, uint64_t length) {
+  return length <= kMaxMessageBytes && (!work.is_atomic() || length >= sizeof(uint64_t));
+}
+
 bool is_offered(QueuePairType type, Verb verb) {
   if (type == QueuePairType::kRc) return verb <= Verb::kSendInvalidate || verb == Verb::kAtomicWrite;
   if (type == QueuePairType::kUd) return verb == Verb::kSend || verb == Verb::kSendImmediate;
@@ -74,10 +78,18 @@ void SendQueue::push(const SendRequest& request) {
     length += segment.length;
   }
   work.length = length;
-  if (length > kMaxMessageBytes || (work.is_atomic() && length < sizeof(uint64_t))) [[unlikely]] {
+  if (!has_valid_length(work, length)) [[unlikely]] {
     work.status = Status::kLocalLengthError;
   }
   if (work.is_atomic()) work.length = sizeof(uint64_t);
+}
+
+std::string fault_at_post(const Work& work) {
+  const uint64_t length = total_length(work.segments());
+  if (has_valid_length(work, length)) return "a fault on cue";
+  return length < sizeof(uint64_t)
+             ? fmt::format("an atomic operation needs 8 bytes for its result, and sg_list has {}", length)
+             : fmt::format("it has {} bytes, and the most is 2 GiB", length);
 }
 
 Result<> check_request(const QueuePairSpec& spec, const SendRequest& request) {

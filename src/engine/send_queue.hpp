@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "engine/attributes.hpp"
 #include "engine/work.hpp"
@@ -94,6 +95,9 @@ class SendQueue {
   uint32_t stride_;
   std::unique_ptr<std::byte[]> slots_;
 };
+
+/// Why a request had its status from the moment that it was posted.
+std::string fault_at_post(const Work& work);
 
 /// What a post must refuse at once, given the queue pair's type and limits.
 Result<> check_request(const QueuePairSpec& spec, const SendRequest& request);

@@ -5,26 +5,26 @@
 namespace verbena::engine {
 namespace {
 
-bool gather_across(const QueuePair& queue_pair, const Segment* segment, uint32_t offset,
-                   wire::Packet& packet) {
+[[gnu::noinline]] Located gather_across(const QueuePair& queue_pair, const Segment* segment, uint32_t offset,
+                                        uint32_t length) {
   Device& device = queue_pair.device;
   device.scratch.resize(device.config.mtu);
-  packet.payload = nullptr;
-  for (uint32_t done = 0; done < packet.length; ++segment, offset = 0) {
-    const uint32_t part = std::min(segment->length - offset, packet.length - done);
+  Located gathered{.allowed = true};
+  for (uint32_t done = 0; done < length; ++segment, offset = 0) {
+    const uint32_t part = std::min(segment->length - offset, length - done);
     const MemoryAccess access = queue_pair.access_to(segment->key, segment->address + offset, part, 0);
-    const auto from = locate(device, access);
-    if (!from) return false;
-    if (*from != nullptr) {
-      packet.payload = device.scratch.data();
-      if (!device.host.copy(&device.scratch[done], *from, part)) {
+    const Located from = locate(device, access);
+    if (!from) return {};
+    if (from.bytes != nullptr) {
+      gathered.bytes = device.scratch.data();
+      if (!device.host.copy(&device.scratch[done], from.bytes, part)) {
         explain_access(device, access);
-        return false;
+        return {};
       }
     }
     done += part;
   }
-  return true;
+  return gathered;
 }
 
 }  // namespace
@@ -67,17 +67,17 @@ bool gather(const QueuePair& queue_pair, const Work& work, uint32_t offset, uint
   }
   const Segment* segment = work.segments().data();
   for (; offset >= segment->length; ++segment) offset -= segment->length;
-  if (const uint32_t contiguous = segment->length - offset; contiguous < packet.length) {
-    if (contiguous < packet.mtu) {
-      packet.length = std::min(packet.length, packet.mtu);
-      return gather_across(queue_pair, segment, offset, packet);
-    }
-    packet.length = contiguous / packet.mtu * packet.mtu;
+  const uint32_t contiguous = segment->length - offset;
+  if (contiguous < packet.length) [[unlikely]] {
+    packet.length = std::min(packet.length, std::max(contiguous / packet.mtu, 1U) * packet.mtu);
   }
-  const auto bytes = locate(queue_pair.device,
-                            queue_pair.access_to(segment->key, segment->address + offset, packet.length, 0));
-  packet.payload = bytes.value_or(nullptr);
-  return bytes.has_value();
+  const Located found =
+      contiguous < packet.length
+          ? gather_across(queue_pair, segment, offset, packet.length)
+          : locate(queue_pair.device,
+                   queue_pair.access_to(segment->key, segment->address + offset, packet.length, 0));
+  packet.payload = found.bytes;
+  return found.allowed;
 }
 
 bool build_burst(const QueuePair& queue_pair, wire::Service service, const Work& work, uint32_t offset,

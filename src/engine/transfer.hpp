@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "engine/queue_pair.hpp"
@@ -10,20 +9,20 @@
 // Moves bytes between packets and registered memory. Each step checks its key, and explains a failure.
 namespace verbena::engine {
 
-[[gnu::cold]] void explain_access(const Device& device, const MemoryAccess& access);
+[[gnu::cold, gnu::noinline]] void explain_access(const Device& device, const MemoryAccess& access);
 
-inline std::optional<std::byte*> locate(const Device& device, const MemoryAccess& access) {
-  const auto bytes = device.keys.locate(access);
-  if (!bytes) explain_access(device, access);
-  return bytes;
+inline Located locate(const Device& device, const MemoryAccess& access) {
+  const Located found = device.keys.locate(access);
+  if (!found) explain_access(device, MemoryAccess(access));  // A copy, so that only this branch stores it.
+  return found;
 }
 
 /// Writes `access.length` bytes. With no bytes on either side, it only checks.
 inline bool store(const Device& device, const MemoryAccess& access, const std::byte* from) {
   const auto to = locate(device, access);
   if (!to) return false;
-  if (*to == nullptr || from == nullptr || device.host.copy(*to, from, access.length)) return true;
-  explain_access(device, access);
+  if (to.bytes == nullptr || from == nullptr || device.host.copy(to.bytes, from, access.length)) return true;
+  explain_access(device, MemoryAccess(access));
   return false;
 }
 
@@ -64,6 +63,6 @@ void check_segments(const QueuePair& queue_pair, Work& work);
 void fail_remotely(QueuePair& queue_pair, Status status, Time now);
 
 /// Completes the oldest request, which sends nothing: a bind, an invalidation, or one that has failed.
-void finish_locally(QueuePair& queue_pair, Time now);
+[[gnu::noinline]] void finish_locally(QueuePair& queue_pair, Time now);
 
 }  // namespace verbena::engine

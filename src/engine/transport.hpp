@@ -5,6 +5,7 @@
 
 #include "engine/host.hpp"
 #include "wire/hello.hpp"
+#include "wire/train.hpp"
 
 namespace verbena::engine {
 
@@ -29,6 +30,8 @@ class Transport {
   virtual void handle_modified(Time /*now*/) {}
   /// The packet is well formed, and for this queue pair's service and from its peer.
   virtual void handle_packet(const wire::Packet& packet, Time now) = 0;
+  /// The same for a train. It may take any number of the packets; the rest then come one by one.
+  virtual void handle_train(wire::TrainReader& /*train*/, Time /*now*/) {}
   virtual void handle_hello(const wire::Hello& /*hello*/, Time /*now*/) {}
   /// Gives up its turns, timers and share of device-wide pools. May be called from inside the others.
   virtual void stop(Time now) = 0;
@@ -41,11 +44,12 @@ class Transport {
 };
 
 /// The most payload that one burst carries now: whole packets, at least one.
-inline uint32_t burst_room(const PacketSink& sink, uint32_t mtu) {
+inline uint32_t burst_room(const PacketSink& sink, uint32_t mtu, bool is_reliable_write = false) {
   // Longer bursts gain nothing, and keep other queue pairs waiting.
   constexpr uint32_t kMaxBurstBytes = 256 << 10;
   if (sink.room_packets == 1) return mtu;
-  return std::clamp(std::min(sink.room_bytes, kMaxBurstBytes) / mtu, 1U, sink.room_packets) * mtu;
+  const uint32_t bytes = std::max(sink.room_bytes, is_reliable_write ? sink.room_for_write : 0);
+  return std::clamp(std::min(bytes, kMaxBurstBytes) / mtu, 1U, sink.room_packets) * mtu;
 }
 
 }  // namespace verbena::engine

@@ -9,6 +9,7 @@
 #include "os/guarded.hpp"
 #include "wire/framing.hpp"
 #include "wire/hello.hpp"
+#include "wire/train.hpp"
 
 namespace verbena::link {
 namespace {
@@ -25,6 +26,8 @@ constexpr Duration kServeRest = std::chrono::milliseconds(20);
 constexpr uint32_t kSpreadAtOnce = 16;
 
 uint64_t transport_bytes(const wire::Packet& packet) {
+  if (packet.opcode == wire::Opcode::kTrain)
+    return packet.length + uint64_t{packet.count} * wire::kBytesSavedByCar;
   const uint64_t headers =
       wire::info(packet.opcode).header_bytes + uint64_t{packet.count - 1} * wire::kBaseHeaderBytes;
   return headers + uint64_t{packet.count} * wire::kIcrcBytes + packet.length +
@@ -45,6 +48,8 @@ class Relay : public Outlet {
   void begin(Time now) override {
     next_.begin(now);
     take_room_of(next_);
+    room_for_write = next_.room_for_write;
+    takes_trains = next_.takes_trains;
   }
   void flush() override { next_.flush(); }
 
@@ -104,6 +109,10 @@ class Port::Gate final : public Relay {
 class Port::Tap final : public Relay {
  public:
   Tap(Capture& capture, Outlet& next) : Relay(next), capture_(capture) {}
+  void begin(Time now) override {
+    Relay::begin(now);
+    takes_trains = false;
+  }
   bool send(const wire::Packet& packet) override {
     if (!pass_on(packet)) return false;
     capture_.record(packet);
@@ -158,7 +167,7 @@ Port::~Port() {
 Result<> Port::open_links() {
   auto board = Board::open();
   if (!board) return failure_of(board);
-  auto shm = shm::ShmLink::open(config_.direct_writes && !config_.faults.any(), counters_, owner_);
+  auto shm = shm::ShmLink::open(config_, counters_, owner_);
   if (!shm) return failure_of(shm);
   shm_ = std::move(*shm);
   slot_ = shm_->slot();

@@ -35,6 +35,8 @@ class Receiver {
   /// Whether the payload of each long RC WRITE that it sends stays in place until that is acknowledged, or
   /// until it calls Port::recall_loans.
   virtual bool lends_payloads() const { return false; }
+  /// Whether handle_packet() takes trains too: see wire/train.hpp.
+  virtual bool takes_trains() const { return false; }
   /// A JSON object for `verbena stat`.
   virtual std::string describe() { return {}; }
   /// Why packets to some peer will be lost. Said once for each cause and peer.

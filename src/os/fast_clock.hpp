@@ -19,6 +19,8 @@ class FastClock {
         passed < trusted_ticks_ ? anchor_ + Duration(passed * tick_length_ >> kScaleBits) : anchor();
     return latest_ = std::max(latest_, time);
   }
+  /// What now() last gave.
+  Time last_reading() const { return latest_; }
 
  private:
   static constexpr unsigned kScaleBits = 24;

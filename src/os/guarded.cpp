@@ -14,6 +14,7 @@ namespace {
 
 // The compiler's own jump saves three words. Sanitizers and other processors need the C library's.
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define VERBENA_PLAIN_X86
 using Landing = void* [5];
 #define VERBENA_MARK(landing) __builtin_setjmp(landing)
 #define VERBENA_JUMP(landing) __builtin_longjmp(landing, 1)
@@ -45,7 +46,41 @@ void pass_fault_on(int number, siginfo_t* info, void* context) {
                                        : earlier.sa_handler(number);
 }
 
+#ifdef VERBENA_PLAIN_X86
+constexpr size_t kMostBytesByWords = 64;
+constexpr uintptr_t kCopyWordsCodeBytes = 64;
+
+/// A short copy is cheaper than marking a landing. This one touches no stack, so the handler can tell its
+/// faults by their address, and make it return as fail_copy() does. `bytes` is a multiple of 8, and not 0.
+[[gnu::naked, gnu::noinline, gnu::aligned(kCopyWordsCodeBytes)]] bool copy_words(void* /*to*/,
+                                                                                 const void* /*from*/,
+                                                                                 size_t /*bytes*/) {
+  asm(R"(
+        xor %ecx, %ecx
+    1:  mov (%rsi,%rcx), %rax
+        mov %rax, (%rdi,%rcx)
+        add $8, %rcx
+        cmp %rdx, %rcx
+        jb 1b
+        mov $1, %eax
+        ret
+        .p2align 6)");
+}
+
+bool fail_copy() { return false; }
+
+bool abandon_copy_words(ucontext_t& context) {
+  greg_t& instruction = context.uc_mcontext.gregs[REG_RIP];
+  if (instruction - reinterpret_cast<uintptr_t>(copy_words) >= kCopyWordsCodeBytes) return false;
+  instruction = reinterpret_cast<greg_t>(fail_copy);
+  return true;
+}
+#endif
+
 void handle_fault(int number, siginfo_t* info, void* context) {
+#ifdef VERBENA_PLAIN_X86
+  if (info->si_code > 0 && abandon_copy_words(*static_cast<ucontext_t*>(context))) return;
+#endif
   Landing* landing = current_landing;
   if (landing == nullptr || info->si_code <= 0) return pass_fault_on(number, info, context);
   pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
@@ -104,6 +139,9 @@ bool guarded_call(void (*work)(void*), void* context) {
 }
 
 bool guarded_copy(void* to, const void* from, size_t bytes) {
+#ifdef VERBENA_PLAIN_X86
+  if (bytes - 1 < kMostBytesByWords && bytes % sizeof(uint64_t) == 0) return copy_words(to, from, bytes);
+#endif
   return attempt(
       [=] { copy_in_order(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes); });
 }

@@ -22,4 +22,12 @@ inline void nap(Duration duration) {
   syscall(SYS_nanosleep, &time, nullptr);
 }
 
+inline void prefetch_for_writing(const void* line) {
+#ifdef __x86_64__
+  asm("prefetchw (%0)" : : "r"(line));  // The builtin needs a compiler flag for this instruction.
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 }  // namespace verbena::os

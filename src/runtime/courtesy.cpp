@@ -24,7 +24,7 @@ constexpr Duration kCourtesyNap = 5us;
 
 }  // namespace
 
-void Courtesy::give_way(Lock& lock, Time now) {
+void Courtesy::give_way(BiasedLock& lock, Time now) {
   const bool napping = naps(now);
   lock.unlock();
   napping ? os::nap(kCourtesyNap) : void(sched_yield());

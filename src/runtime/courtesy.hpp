@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/time.hpp"
-#include "runtime/lock.hpp"
+#include "runtime/biased_lock.hpp"
 
 namespace verbena::runtime {
 
@@ -15,7 +15,7 @@ class Courtesy {
   Duration patience(Time now) const { return naps(now) ? kSpinBeforeNap : spin_before_yield_; }
   bool naps(Time now) const { return now < nap_until_; }
   /// Releases `lock` meanwhile.
-  void give_way(Lock& lock, Time now);
+  void give_way(BiasedLock& lock, Time now);
 
  private:
   static constexpr Duration kSpinBeforeNap = std::chrono::microseconds(100);

@@ -19,6 +19,7 @@ class Driver final : engine::Host, link::Receiver {
 
   const Options& options() const { return options_; }
   Time now() { return clock_.now(); }
+  Time last_reading() const { return clock_.last_reading(); }
   engine::Nic& nic() { return *nic_; }
   /// Null in a forked child.
   link::Port* port() { return port_.get(); }
@@ -76,6 +77,7 @@ class Driver final : engine::Host, link::Receiver {
   void handle_packet(const wire::Packet& packet) override;
   std::optional<link::Writable> find_writable(wire::Qpn queue_pair, wire::Key key) override;
   bool lends_payloads() const override { return true; }
+  bool takes_trains() const override { return true; }
   std::string describe() override;
   void explain(std::string_view cause) override;
 

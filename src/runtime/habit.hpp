@@ -18,15 +18,18 @@ class Habit {
   bool trusted() const { return streak_ >= needed_; }
   /// Such a call is returning.
   void note_leaving(Time now) { left_at_ = now; }
+  /// The last such call left nothing waiting, so the next may come when it likes.
+  void excuse() { left_at_ = kNever; }
 
-  void note_call(Time now) {
+  /// With `calls` above 1, the others came since it left, and were not timed.
+  void note_call(Time now, uint32_t calls = 1) {
     if (left_at_ == kNever) return;
     const Duration away = now - std::exchange(left_at_, kNever);
-    if (away <= at_once_) {
-      streak_ = std::min(streak_ + 1, 2 * most_);
+    if (away <= at_once_ * calls) {
+      streak_ = std::min(streak_ + calls, 2 * most_);
       if (streak_ == 2 * most_) needed_ = least_;
-    } else if (away <= kHiccup) {
-      streak_ -= std::min(streak_, kHiccupCost);
+    } else if (away <= kHiccup + at_once_ * (calls - 1)) {
+      streak_ -= std::min(streak_, kHiccupCost * calls);
     } else {
       if (trusted()) needed_ = std::min(2 * needed_, most_);
       streak_ = 0;

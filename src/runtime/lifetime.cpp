@@ -47,7 +47,7 @@ struct Lifetime {
 
   static void before_fork() {
     start_lock.lock();
-    if (Runtime* runtime = current_runtime) runtime->lock();
+    if (Runtime* runtime = current_runtime) runtime->lock_.try_lock_until(kNever);
   }
 
   static void after_fork_in_parent() {

@@ -26,7 +26,7 @@ class Lock {
   void let_waiter_in();
 
  private:
-  bool wait(Time deadline);
+  [[gnu::noinline]] bool wait(Time deadline);
 
   std::atomic<bool> held_{false};
   std::atomic<int> waiters_{0};

@@ -15,8 +15,10 @@ using namespace std::chrono_literals;
 using Backlog = Driver::Backlog;
 
 /// A ring's reader can start on a batch while the next is posted, and a system call needs more to pay for it.
-constexpr uint32_t kPostsInSharedBatch = 8;
-constexpr uint32_t kPostsInUdpBatch = 64;
+constexpr uint32_t kPostsInSharedBatch = 20;
+constexpr uint32_t kPostsInUdpBatch = 48;
+/// With so many from one poll, the peer streams, and waits for acknowledgements and not for an answer.
+constexpr size_t kCompletionsOfStream = 8;
 /// Posts that come closer together are one burst.
 constexpr Duration kBurstGap = 1us;
 /// A program that stays away longer between two polls has work of its own, and is not waiting.
@@ -30,27 +32,31 @@ void Progress::note_call(Time now) {
   called_at_ = now;
   returns_after_completion_.note_call(now);
   returns_after_write_.note_call(now);
-  returns_after_post_.note_call(now);
+  if (posts_may_wait_ != 0 && posts_waiting_ == 0) returns_after_post_.excuse();
+  returns_after_post_.note_call(now, posts_waiting_ + 1);
+  posts_waiting_ = posts_may_wait_ = 0;
 }
 
-void Progress::after_post(Time now) {
+void Progress::send_posts(Time now) {
+  const bool in_burst = posts_waiting_ != 0 || now - posted_at_ < kBurstGap;
   note_call(now);
-  const bool in_burst = now - std::exchange(posted_at_, now) < kBurstGap;
+  posted_at_ = now;
   idle_since_ = kNever;
-  const uint32_t earlier_posts = posts_since_poll_++;
-  // The first after a poll always leaves at once, so a lone message never waits.
-  if ((earlier_posts & ((polls_udp(now) ? kPostsInUdpBatch : kPostsInSharedBatch) - 1)) != 0 &&
-      returns_after_post_.trusted()) {
-    // Only a thread that stands by would notice if no call came.
-    polled_.store(true, std::memory_order_relaxed);
-    if (standing_by_) return returns_after_post_.note_leaving(now);
-    wake_thread();
-  }
   // A program that watches its memory answers a WRITE before the WRITE's record has been read.
   if (!in_burst) driver_.receive(now, link::Reader::kPosting, false);
   driver_.transmit(now);
   update_thread();
-  if (earlier_posts != 0 && !returns_after_post_.trusted()) returns_after_post_.note_leaving(driver_.now());
+
+  // The first after a poll has left at once, so a lone message never waits.
+  const bool is_first = !std::exchange(posted_since_poll_, true);
+  if (returns_after_post_.trusted()) {
+    polled_.store(true, std::memory_order_relaxed);
+    if (!standing_by_) return wake_thread();
+    posts_may_wait_ = (polls_udp(now) ? kPostsInUdpBatch : kPostsInSharedBatch) - 1;
+  } else if (is_first) {
+    return;
+  }
+  returns_after_post_.note_leaving(driver_.now());
 }
 
 void Progress::from_poll(const engine::CompletionQueue& queue) {
@@ -62,14 +68,15 @@ void Progress::from_poll(const engine::CompletionQueue& queue) {
   if (!queue.armed()) polled_.store(true, std::memory_order_relaxed);
 
   const bool sent = driver_.transmit(now);
-  if (std::exchange(posts_since_poll_, 0) != 0) driver_.port()->ring_owed_doorbells();
+  if (std::exchange(posted_since_poll_, false)) driver_.port()->ring_owed_doorbells();
   const bool with_udp = polls_udp(now);
   // A tight look notices a packet sooner than the program's own loop would.
   if (idle_since_ != kNever && !with_udp) driver_.port()->await_shared();
   const bool received = driver_.receive(now, link::Reader::kPolling, with_udp);
   driver_.handle_timers(now);
   const bool write_came = driver_.take_short_write();
-  if (!queue.empty() && driver_.backlog() == Backlog::kAcknowledgements) {
+  if (!queue.empty() && queue.size() < kCompletionsOfStream &&
+      driver_.backlog() == Backlog::kAcknowledgements) {
     // They ride with the program's answer, if that is about to come.
     Habit& habit = write_came ? returns_after_write_ : returns_after_completion_;
     const bool may_wait = habit.trusted() && standing_by_;
@@ -93,7 +100,8 @@ void Progress::wait_politely(Time now) {
 
 void Progress::prepare_to_sleep() {
   polled_ = false;
-  posts_since_poll_ = 0;
+  posted_since_poll_ = false;
+  posts_may_wait_ = 0;
   if (!standing_by_) return;
   driver_.transmit(driver_.now());
   wake_thread();

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "os/descriptor.hpp"
+#include "runtime/biased_lock.hpp"
 #include "runtime/courtesy.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/habit.hpp"
-#include "runtime/lock.hpp"
 
 namespace verbena::runtime {
 
@@ -19,12 +19,17 @@ namespace verbena::runtime {
 /// until a packet or a deadline. Everything here needs the lock.
 class Progress {
  public:
-  Progress(Driver& driver, Lock& lock) : driver_(driver), lock_(lock) {}
+  Progress(Driver& driver, BiasedLock& lock) : driver_(driver), lock_(lock) {}
 
   Result<> start_thread();
   void handle_fork() { alarm_.reset(); }
 
-  void after_post(Time now);
+  /// A post that will wait for the next call needs no fresh reading of the clock.
+  Time time_of_post() { return posts_waiting_ < posts_may_wait_ ? driver_.last_reading() : driver_.now(); }
+  void after_post(Time now) {
+    if (posts_waiting_ >= posts_may_wait_) return send_posts(now);
+    ++posts_waiting_;
+  }
   void from_poll(const engine::CompletionQueue& queue);
   void prepare_to_sleep();
   void drive();
@@ -41,6 +46,7 @@ class Progress {
 
   // The program's side.
   void note_call(Time now);
+  [[gnu::noinline]] void send_posts(Time now);
   bool polls_udp(Time now) const { return now - driver_.port()->udp_used_at() < kUdpStaysWarm; }
   void wait_politely(Time now);
   void alert_watching_thread();
@@ -58,18 +64,21 @@ class Progress {
   int wait_for(std::span<pollfd> watched, std::optional<Duration> timeout);
 
   Driver& driver_;
-  Lock& lock_;
+  BiasedLock& lock_;
   os::Descriptor alarm_;
 
   bool standing_by_ = false;
   std::atomic<bool> polled_ = false;  ///< Since the thread last looked.
   Time called_at_;
   Time posted_at_;
-  uint32_t posts_since_poll_ = 0;
+  bool posted_since_poll_ = false;
+  uint32_t posts_waiting_ = 0;
+  uint32_t posts_may_wait_ =
+      0;  ///< 0 unless the thread stands by: only then would it notice if no call came.
   Habit returns_after_completion_{std::chrono::microseconds(10), 2, 8};
   /// Lenient, since acknowledging a WRITE early can leave both ends waiting for their threads.
   Habit returns_after_write_{std::chrono::microseconds(200), 1, 2};
-  Habit returns_after_post_{std::chrono::microseconds(1), 16, 256};
+  Habit returns_after_post_{std::chrono::microseconds(1), 16, 1024};
   Time idle_since_ = kNever;
   Courtesy courtesy_;
 

@@ -71,7 +71,7 @@ bool Progress::step(Time now) {
   driver_.handle_timers(now);
   // A program that watches its memory is about to answer that WRITE. If the acknowledgement goes with the
   // answer, the peer is still polling when both come, and from then on neither end needs its thread.
-  if (driver_.take_short_write() && now - posted_at_ < kProgramIsSilent && posts_since_poll_ == 0 &&
+  if (driver_.take_short_write() && now - posted_at_ < kProgramIsSilent && !posted_since_poll_ &&
       now > hold_acknowledgements_until_ + kWaitForAnswer / 2) {
     hold_acknowledgements_until_ = now + kWaitForAnswer;
   }
@@ -106,6 +106,7 @@ Time Progress::stand_by(Time now) {
 
 Time Progress::watch(Time now, bool was_settled) {
   standing_by_ = false;
+  posts_may_wait_ = 0;
   driver_.port()->set_sleeping(true);
   if (step(now)) return now;
   // Sending may have found a ring full.

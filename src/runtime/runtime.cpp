@@ -15,6 +15,12 @@ Time Runtime::now() { return driver_->now(); }
 const Options& Runtime::options() const { return driver_->options(); }
 bool Runtime::inherited() const { return driver_->port() == nullptr; }
 
+Time Runtime::time_of_send() { return progress_->time_of_post(); }
+
+Time Runtime::time_of_receive() {
+  return options().nic.stateless == engine::StatelessMode::kOff ? driver_->last_reading() : now();
+}
+
 void Runtime::drive_after_post(Time now) {
   if (!inherited()) progress_->after_post(now);
 }

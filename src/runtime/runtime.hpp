@@ -10,8 +10,8 @@
 #include "engine/nic.hpp"
 #include "link/addresses.hpp"
 #include "os/guarded.hpp"
+#include "runtime/biased_lock.hpp"
 #include "runtime/hooks.hpp"
-#include "runtime/lock.hpp"
 #include "runtime/options.hpp"
 
 namespace verbena::runtime {
@@ -49,6 +49,10 @@ class Runtime {
 
   // Driving. Each may call the hooks.
 
+  /// The times for Nic::post_send and Nic::post_receive. They read the clock only if the post can be seen
+  /// now.
+  Time time_of_send();
+  Time time_of_receive();
   /// Once after each call of the program that posts sends, with the time given to Nic::post_send.
   /// Posting a receive needs nothing, unless the queue pair is stateless: then call drive().
   void drive_after_post(Time now);
@@ -59,7 +63,7 @@ class Runtime {
   void prepare_to_sleep();
   /// Handles what has arrived and sends what waits. Call it before and after anything else that changes
   /// queue pairs or keys (modify, destroy, deregister), and after send_mad() outside a hook.
-  void drive();
+  [[gnu::noinline]] void drive();
 
   void set_event_handler(EventHandler& handler);
   void add_agent(Agent& agent);
@@ -106,7 +110,7 @@ class Runtime {
   friend struct Lifetime;
   Runtime() = default;
 
-  Lock lock_;
+  BiasedLock lock_;
   engine::Nic* nic_ = nullptr;
   Driver* driver_ = nullptr;
   Progress* progress_ = nullptr;

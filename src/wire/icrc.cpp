@@ -1,29 +1,22 @@
 #include "wire/icrc.hpp"
 
 #include <endian.h>
-#include <isa-l/crc.h>
 
 #include <array>
 #include <cstring>
 #include <utility>
 
 #include "wire/codec.hpp"
+#include "wire/crc.hpp"
 
 namespace verbena::wire {
 namespace {
 
-// Polynomials modulo CRC-32's, with the bits reflected as in its register: the top bit is x^0.
-constexpr uint32_t kPolynomial = 0xedb88320;
-constexpr uint32_t kPolynomialOne = 0x80000000;
-constexpr uint32_t kInverseOfX = (kPolynomial ^ kPolynomialOne) << 1 | 1;
+using crc::multiply;
 
-constexpr uint32_t times_x(uint32_t value) { return value >> 1 ^ (-(value & 1) & kPolynomial); }
-
-constexpr uint32_t multiply(uint32_t left, uint32_t right) {
-  uint32_t product = 0;
-  for (; left != 0; left <<= 1, right = times_x(right)) product ^= -(left >> 31) & right;
-  return product;
-}
+constexpr uint32_t kInverseOfX = (crc::kPolynomial ^ crc::kOne) << 1 | 1;
+/// For less, three calls of the CRC cost more than a pass of its own for the copy.
+constexpr uint32_t kShortestCopyWithCrc = 512;
 
 /// Entry k takes the register back over 2^k bytes.
 constexpr auto kRewinds = [] {
@@ -47,18 +40,13 @@ constexpr size_t kBytesFromIdentification = 24;
 /// What each value of the identification's first and second byte adds to the envelope's CRC.
 constexpr auto kIdentificationTerms = [] {
   std::array<std::array<uint32_t, 256>, 2> terms{};
-  uint32_t advance = kPolynomialOne;
-  for (size_t bit = 0; bit < 8 * kBytesFromIdentification; ++bit) advance = times_x(advance);
+  const uint32_t advance = crc::power_of_x(8 * kBytesFromIdentification);
   for (uint32_t value = 0; value < 256; ++value) {
     terms[0][value] = multiply(value, advance);
     terms[1][value] = multiply(value << 8, advance);
   }
   return terms;
 }();
-
-uint32_t extend_crc(uint32_t crc, std::span<const std::byte> bytes) {
-  return crc32_gzip_refl(crc, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-}
 
 /// Eight bytes stand for InfiniBand's local route header. They, and each field that a router may change,
 /// count as all ones.
@@ -76,7 +64,12 @@ uint32_t envelope_crc(const Path& path, size_t packet_bytes) {
     ip[7] = std::byte{0xff};
   }
   store_big<2>(ip + envelope - 2, 0xffff);
-  return extend_crc(0, {masked.data(), kRouteHeaderBytes + envelope});
+  return crc::extend(0, {masked.data(), kRouteHeaderBytes + envelope});
+}
+
+void store_icrc(std::span<std::byte> packet, uint32_t sum) {
+  sum = htole32(sum);
+  std::memcpy(packet.last(kIcrcBytes).data(), &sum, kIcrcBytes);
 }
 
 }  // namespace
@@ -91,28 +84,40 @@ void Icrc::set_path(const Path& path) {
   envelopes_ = {};
 }
 
-uint32_t Icrc::compute(std::span<std::byte> packet, uint16_t identification) {
+uint32_t Icrc::compute(std::span<std::byte> packet, uint16_t identification, size_t left_out) {
   const auto bytes = static_cast<uint32_t>(packet.size());
   Envelope& envelope = envelopes_[bytes / 4 % envelopes_.size()];
   if (envelope.packet_bytes != bytes) envelope = {bytes, envelope_crc(path_, bytes)};
-  uint32_t crc = envelope.crc;
+  uint32_t sum = envelope.crc;
   if (ipv4_)
-    crc ^= kIdentificationTerms[0][identification >> 8] ^ kIdentificationTerms[1][identification & 0xff];
+    sum ^= kIdentificationTerms[0][identification >> 8] ^ kIdentificationTerms[1][identification & 0xff];
   const std::byte congestion_bits = std::exchange(packet[4], std::byte{0xff});
-  crc = extend_crc(crc, packet.first(packet.size() - kIcrcBytes));
+  sum = crc::extend(sum, packet.first(packet.size() - left_out));
   packet[4] = congestion_bits;
-  return crc;
+  return sum;
 }
 
 void Icrc::seal(std::span<std::byte> packet, uint16_t identification) {
-  const uint32_t crc = htole32(compute(packet, identification));
-  std::memcpy(packet.last(kIcrcBytes).data(), &crc, kIcrcBytes);
+  store_icrc(packet, compute(packet, identification, kIcrcBytes));
+}
+
+void Icrc::fill_and_seal(std::span<std::byte> packet, std::span<const std::byte> payload,
+                         uint16_t identification) {
+  const uint32_t padding = padding_for(payload.size());
+  const std::span rest = packet.last(payload.size() + padding + kIcrcBytes);
+  if (payload.size() < kShortestCopyWithCrc) {
+    if (!payload.empty()) std::memcpy(rest.data(), payload.data(), payload.size());
+    return seal(packet, identification);
+  }
+  const uint32_t sum =
+      crc::extend_copying(compute(packet, identification, rest.size()), payload, rest.data());
+  store_icrc(packet, padding == 0 ? sum : crc::extend(sum, rest.subspan(payload.size(), padding)));
 }
 
 std::optional<uint16_t> Icrc::check(std::span<std::byte> packet, uint16_t likely) {
   uint32_t carried = 0;
   std::memcpy(&carried, packet.last(kIcrcBytes).data(), kIcrcBytes);
-  const uint32_t difference = le32toh(carried) ^ compute(packet, likely);
+  const uint32_t difference = le32toh(carried) ^ compute(packet, likely, kIcrcBytes);
   if (difference == 0) return likely;
   if (!ipv4_) return std::nullopt;
   const uint32_t cause = rewind_register(difference, kBytesFromIdentification + packet.size() - kIcrcBytes);

@@ -22,6 +22,9 @@ class Icrc {
 
   /// Fills in the last four bytes. `identification` is that of the IPv4 header; IPv6 has none.
   void seal(std::span<std::byte> packet, uint16_t identification);
+  /// The same for a packet that still lacks its payload. The ICRC holds even if `payload` is changing.
+  void fill_and_seal(std::span<std::byte> packet, std::span<const std::byte> payload,
+                     uint16_t identification);
 
   /// The IPv4 identification that makes the packet's ICRC right, or nothing if none does. A socket does not
   /// show that field, but a CRC is linear, so its 16 bits can be solved for, and 16 remain as the check.
@@ -34,7 +37,8 @@ class Icrc {
     uint32_t crc = 0;
   };
 
-  uint32_t compute(std::span<std::byte> packet, uint16_t identification);
+  /// Of all but the packet's last `left_out` bytes.
+  uint32_t compute(std::span<std::byte> packet, uint16_t identification, size_t left_out);
 
   Path path_;
   bool ipv4_ = false;

@@ -77,6 +77,7 @@ inline bool is_well_formed(const Packet& packet) {
   const OpcodeInfo& opcode = info(packet.opcode);
   if (!opcode.has(kPayload)) return opcode.valid() && packet.length == 0 && packet.count == 1;
   if (packet.count == 1) return true;
+  if (packet.opcode == Opcode::kTrain) return packet.count != 0;
   const bool divisible = opcode.operation == Operation::kSend || opcode.operation == Operation::kWrite ||
                          opcode.operation == Operation::kReadResponse;
   return divisible && !opcode.has(kDeth) && packet.mtu != 0 && packet.count <= Psn::kMask / 2 &&

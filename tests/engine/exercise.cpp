@@ -178,6 +178,7 @@ class Run {
     network_.max_burst = pick(random_, {1U, 8U});
     network_.filter = setup.bug;
     if (!setup.bug) {
+      network_.takes_trains = random_.chance(0.5);
       network_.faults = {pick(random_, {0.0, 0.01, 0.05, 0.2}), pick(random_, {0.0, 0.02, 0.2}),
                          pick(random_, {0.0, 0.02, 0.2}), pick<Duration>(random_, {3us, 30us, 600us})};
     }
@@ -200,6 +201,7 @@ class Run {
     }
   }
 
+  uint64_t trains_sent() const { return network_.trains_sent; }
   const Counters& counters(int node) const { return nodes_[node]->nic.counters(); }
 
  private:
@@ -256,6 +258,7 @@ ExerciseResult exercise(uint64_t seed, const ExerciseSetup& setup) {
     result.violation = violation.what();
   }
   for (int node = 0; node < 2; ++node) result.counters[node] = run.counters(node);
+  result.trains_sent = run.trains_sent();
   return result;
 }
 

@@ -35,6 +35,17 @@ TEST(Batching, SurvivesAnInterruptButNotAProgramThatStaysAway) {
   EXPECT_FALSE(program.habit.trusted());
 }
 
+TEST(Batching, JudgesCallsThatWereNotTimedTogether) {
+  PostingProgram program;
+  const auto come_back_twenty_times = [&](Duration each) {
+    program.habit.note_leaving(program.now);
+    program.habit.note_call(program.now += 20 * each, 20);
+    return program.habit.trusted();
+  };
+  EXPECT_TRUE(come_back_twenty_times(900ns));
+  EXPECT_FALSE(come_back_twenty_times(5us));
+}
+
 struct TurnLog final : engine::PacketSink {
   bool send(const wire::Packet& packet) override {
     --room_packets;

@@ -52,7 +52,7 @@ TEST(Ring, SeededPacketsComeOutAsTheyWentIn) {
     for (std::byte& byte : bytes) byte = std::byte(random.below(256));
     const auto memory = std::make_unique<RingMemory>();
     RingWriter writer(*memory);
-    RingReader reader(*memory);
+    RingReader reader(*memory, kTakesTrains);
     std::deque<wire::Packet> waiting;
     for (int round = 0; round < 50; ++round) {
       ASSERT_TRUE(!waiting.empty() || writer.has_room(64)) << "an empty ring is full";
@@ -84,7 +84,7 @@ TEST(Ring, SeededGarbageNeverPointsOutsideTheRing) {
           .flags = static_cast<uint8_t>(random.below(random.below(16) == 0 ? 256 : 16)),
           .length = static_cast<uint32_t>(random.below(random.below(32) == 0 ? UINT32_MAX : kMaxBurstBytes))};
     }
-    RingReader reader(*memory);
+    RingReader reader(*memory, kTakesTrains);
     for (const wire::Packet* packet = nullptr; (packet = reader.read()) != nullptr; ++accepted) {
       const auto offset = packet->payload - reinterpret_cast<const std::byte*>(memory.get());
       ASSERT_TRUE(wire::is_well_formed(*packet));
@@ -94,6 +94,27 @@ TEST(Ring, SeededGarbageNeverPointsOutsideTheRing) {
     refused += reader.corrupt();
   });
   EXPECT_GT(accepted + refused, 0);
+}
+
+TEST(Ring, TakesOnlyTheFeaturesThatItsReaderNamed) {
+  const std::vector<std::byte> bytes(kLongestLoan);
+  const auto takes = [](uint32_t features, const wire::Packet& packet, bool lend) {
+    const auto memory = std::make_unique<RingMemory>();
+    RingWriter writer(*memory);
+    EXPECT_TRUE(writer.write(packet, lend));
+    writer.publish();
+    return RingReader(*memory, features).read() != nullptr;
+  };
+  const wire::Packet train{.opcode = wire::Opcode::kTrain, .count = 2, .length = 8, .payload = bytes.data()};
+  EXPECT_TRUE(takes(kTakesTrains, train, false));
+  EXPECT_FALSE(takes(kTakesLoans, train, false));
+  const wire::Packet write{.opcode = wire::Opcode::kWriteOnly,
+                           .count = kLongestLoan / 4096,
+                           .mtu = 4096,
+                           .length = kLongestLoan,
+                           .payload = bytes.data()};
+  EXPECT_TRUE(takes(kTakesLoans, write, true));
+  EXPECT_FALSE(takes(kTakesTrains, write, true));
 }
 
 TEST(Ring, NeedsAFileThatCannotShrink) {
@@ -152,6 +173,27 @@ TEST_F(Grants, AreRevokedEvenFromAWriterThatStoppedAfterItsCheck) {
   EXPECT_EQ(region, decltype(region){});
   kill(stopped, SIGKILL);
   waitpid(stopped, nullptr, 0);
+}
+
+TEST(Lender, PushesOnlyWhatIsStillLent) {
+  const std::string source = "lent, kept";
+  const auto start = reinterpret_cast<uintptr_t>(source.data());
+  Lender lender;
+  lender.note_lent({.length = 4, .payload = reinterpret_cast<const std::byte*>(source.data())}, 7);
+  const auto pushed = [&](uint64_t address, uint64_t length) {
+    std::array<char, 16> target{};
+    GrantSlot slot{};
+    offer(slot, {.region = {address, length, reinterpret_cast<uintptr_t>(target.data())}});
+    const bool helped = lender.help(slot, getpid());
+    EXPECT_EQ(withdraw(slot, getpid()), helped);
+    return std::string(target.data());
+  };
+  EXPECT_EQ(pushed(start + 1, 3), "ent");
+  EXPECT_EQ(pushed(start + 1, 4), "");
+  lender.forget_fetched(6);
+  EXPECT_EQ(pushed(start, 4), "lent");
+  lender.forget_fetched(7);
+  EXPECT_EQ(pushed(start, 4), "");
 }
 
 TEST(Board, ShowsNoticesUntilTheirOwnerGoes) {

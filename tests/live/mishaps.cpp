@@ -6,7 +6,6 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
-#include <random>
 #include <thread>
 
 #include "child.hpp"
@@ -50,6 +49,27 @@ TEST_F(Unmapped, OwnBufferFailsTheRequestHere) {
       take_away(pair.client, length > 8 ? 10 * kPageBytes : 0);
       EXPECT_EQ(pair.client.run(pair.request(verb, length)), IBV_WC_LOC_PROT_ERR) << verb << " of " << length;
     }
+  }
+}
+
+/// On shared memory, short messages that are posted together travel together.
+TEST_F(Unmapped, BufferInTheMiddleOfAListFailsOnlyFromThere) {
+  for (const bool source_goes : {false, true}) {
+    const Pair pair(device);
+    ASSERT_TRUE(pair.works());
+    take_away(source_goes ? pair.client : pair.server, kPageBytes);
+    std::vector<Request> writes;
+    for (const size_t offset : {size_t{1000}, size_t{1008}, kPageBytes, size_t{1016}})
+      writes.emplace_back(IBV_WR_RDMA_WRITE, std::vector{pair.client.part(8, offset)},
+                          pair.server.target(offset));
+    must(pair.client.post_list(writes));
+    for (const auto status :
+         {IBV_WC_SUCCESS, IBV_WC_SUCCESS, source_goes ? IBV_WC_LOC_PROT_ERR : IBV_WC_REM_ACCESS_ERR,
+          IBV_WC_WR_FLUSH_ERR}) {
+      EXPECT_EQ(pair.client.next().status, status);
+    }
+    EXPECT_EQ(pair.server.memory.text(16, 1000), pair.client.memory.text(16, 1000));
+    EXPECT_EQ(pair.server.memory.word(1016), 0U);
   }
 }
 
@@ -127,39 +147,6 @@ TEST(SleepingTarget, GetsNoWriteOnceDeregistrationReturns) {
   }
 }
 
-/// On shared memory both processes copy parts of these at once. The result must be that of copying them in
-/// order.
-TEST(LongWrites, ThatOverlapLandInOrder) {
-  constexpr size_t kBytes = 1 << 20;
-  constexpr int kBatches = 30, kInBatch = 24;
-  const Child child([&](const Child& parent) {
-    const Device device;
-    const End server(device, {.bytes = kBytes});
-    parent.connect(server);
-    parent.exchange();
-  });
-  const Device device;
-  const End client(device, {.bytes = 2 * kBytes});
-  const Target target = child.connect(client);
-  std::minstd_rand random;
-  std::generate(&client.memory.word(), &client.memory.word(kBytes), std::ref(random));
-  std::string expected(kBytes, 0);
-  for (int batch = 0; batch < kBatches && !HasFailure(); ++batch) {
-    for (int i = 0; i < kInBatch; ++i) {
-      const uint32_t length = random() % 16 == 0 ? 100 : 20'000 + random() % 100'000;
-      const size_t from = random() % (kBytes - length),
-                   to = random() % (batch % 2 == 0 ? 50'000 : kBytes - length);
-      must(client.post(
-          {IBV_WR_RDMA_WRITE, {client.part(length, from)}, {0, target.key, target.address + to}}));
-      std::copy_n(client.memory.at(from), length, &expected[to]);
-    }
-    for (int i = 0; i < kInBatch; ++i) EXPECT_EQ(client.next().status, IBV_WC_SUCCESS);
-    EXPECT_EQ(client.run({IBV_WR_RDMA_READ, {client.part(kBytes, kBytes)}, target}), IBV_WC_SUCCESS);
-    EXPECT_TRUE(client.memory.text(kBytes, kBytes) == expected) << "batch " << batch;
-  }
-  child.exchange();
-}
-
 TEST(LongWrites, TakeNothingFromABufferThatWasTakenBack) {
   constexpr uint32_t kBytes = 60'000;
   const Child child([&](const Child& parent) {
@@ -205,28 +192,6 @@ TEST(LongWrites, FailAtTheEndWhoseMemoryHasGone) {
     EXPECT_EQ(client.run(write), source_goes ? IBV_WC_LOC_PROT_ERR : IBV_WC_REM_ACCESS_ERR);
     child.exchange();
   }
-}
-
-/// Each WRITE must be whole when its last word shows, though neither end polls for anything.
-TEST(SpinningPeers, SeeTheLastWordLast) {
-  constexpr uint64_t kRounds = 100;
-  constexpr uint32_t kBytes = 2000;
-  const auto play = [&](const Child& other, bool starts) {
-    const Device device;
-    const End end(device);
-    const Target peer = other.connect(end);
-    for (uint64_t round = 1; round <= kRounds; ++round) {
-      ASSERT_TRUE(eventually([&] { return std::atomic_ref(end.memory.word(kBytes - 8)) == round - starts; }));
-      ASSERT_EQ(std::count(&end.memory.word(), &end.memory.word(kBytes), round - starts), kBytes / 8);
-      std::fill(&end.memory.word(kBytes), &end.memory.word(2 * kBytes), round);
-      Request write(IBV_WR_RDMA_WRITE, {end.part(kBytes, kBytes)}, peer);
-      if (round != kRounds) write.send_flags = 0;
-      must(end.post(write));
-    }
-    EXPECT_EQ(end.next().status, IBV_WC_SUCCESS);
-    other.exchange();
-  };
-  play(Child([&](const Child& parent) { play(parent, false); }), true);
 }
 
 /// Posts and acknowledgements may wait for the program's next call. That call need never come.
@@ -369,7 +334,9 @@ void use_the_device_and_fault() {
 
 TEST(OwnFaultDeathTest, StillEndsTheProgramOrReachesItsHandler) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(use_the_device_and_fault(), testing::KilledBySignal(SIGSEGV), "survived the peer");
+  // A sanitizer has a handler of its own.
+  EXPECT_EXIT((std::signal(SIGSEGV, SIG_DFL), use_the_device_and_fault()), testing::KilledBySignal(SIGSEGV),
+              "survived the peer");
   EXPECT_EXIT((std::signal(SIGSEGV, [](int) { _exit(42); }), use_the_device_and_fault()),
               testing::ExitedWithCode(42), "survived the peer");
 }

@@ -1,5 +1,5 @@
 #!/bin/bash
-# mishaps.cpp on each link, and whether a shared-memory sender places WRITEs when it should.
+# mishaps.cpp and order.cpp on each link, and whether a shared-memory sender places WRITEs when it should.
 # shellcheck source=tests/live/lib.sh
 source "$(dirname "$0")/lib.sh"
 ulimit -c 0

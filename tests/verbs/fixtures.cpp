@@ -186,6 +186,12 @@ bool End::reaches(ibv_qp_state state) const {
   return eventually([&] { return query().qp_state == state; });
 }
 
+int End::post_list(std::vector<Request>& requests) const {
+  for (size_t i = 1; i < requests.size(); ++i) requests[i - 1].next = requests[i].linked();
+  ibv_send_wr* bad = nullptr;
+  return ibv_post_send(qp.get(), requests.front().linked(), &bad);
+}
+
 int End::post(Request request) const {
   ibv_send_wr* bad = nullptr;
   return ibv_post_send(qp.get(), request.linked(), &bad);

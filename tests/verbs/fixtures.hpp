@@ -150,6 +150,8 @@ struct End {
   }
   Target target(size_t offset = 0) const { return {qp->qp_num, mr->rkey, memory.address(offset)}; }
   int post(Request request) const;
+  /// In one call.
+  int post_list(std::vector<Request>& requests) const;
   int send(uint32_t length, uint64_t id = 1) const { return post({IBV_WR_SEND, {part(length)}, {}, id}); }
   /// To its shared queue, if it has one.
   int receive(std::vector<ibv_sge> parts, uint64_t id = 1) const;

@@ -81,7 +81,7 @@ TEST(Codec, SeededEveryOpcodeSurvivesARoundTrip) {
   support::for_each_seed(20, [](uint64_t seed) {
     Random random(seed);
     for (unsigned code = 0; code < 256; ++code) {
-      if (!info(Opcode(code)).valid()) continue;
+      if (!info(Opcode(code)).valid() || Opcode(code) == Opcode::kTrain) continue;
       ASSERT_LE(info(Opcode(code)).header_bytes, kMaxHeaderBytes);
       const Bytes payload = random_bytes(random, random.below(70));
       const Packet sent = random_packet(Opcode(code), payload, random);
@@ -119,6 +119,7 @@ TEST(Codec, RefusesMalformedPackets) {
       {"no ICRC", "0400ffff0000000100000000"},
       {"not whole words", "0400ffff00000001000000000100000000"},
       {"unknown opcode", "1f00ffff000000010000000000000000"},
+      {"a train", "fe00ffff000000010000000000000000"},
       {"header version 1", "0401ffff000000010000000000000000"},
       {"padding with no payload", "0430ffff000000010000000000000000"},
       {"RETH cut short", "0a00ffff00000001000000001111111100000000"},
@@ -170,6 +171,21 @@ TEST(Icrc, CatchesEachFlippedBitButThoseThatSwitchesMayChange) {
       flipped[bit / 8] ^= std::byte(1 << bit % 8);
       EXPECT_EQ(icrc.check(flipped, 0).has_value(), bit / 8 == 4) << bit;
     }
+  }
+}
+
+TEST(Icrc, IsTheSameWhenItCopiesThePayload) {
+  Random random(1);
+  Icrc icrc = icrc_between("192.0.2.1", "192.0.2.2");
+  const Bytes source = random_bytes(random, kMaxPayloadBytes + 64);
+  for (uint32_t length = 0; length <= kMaxPayloadBytes; length += length < 1100 ? 1 : 107) {
+    const Packet packet{.opcode = Opcode::kWriteFirst, .length = length, .payload = &source[length % 64]};
+    Bytes expected = encoded(packet);
+    icrc.seal(expected, length);
+    Bytes filled(expected.size());
+    encode_headers(packet, filled.data());
+    icrc.fill_and_seal(filled, {packet.payload, length}, length);
+    ASSERT_TRUE(filled == expected) << length;
   }
 }
 

@@ -99,13 +99,13 @@ Turn Replies::send_response(Reply& reply, PacketSink& sink) {
                                        reply.opcode == wire::Opcode::kReadResponseFirst, last, 0);
 
   // The region may have gone since the request came.
-  std::optional<std::byte*> bytes = nullptr;
+  Located found{.allowed = true};
   if (packet.length > 0) {
-    bytes = locate(queue_pair_.device,
+    found = locate(queue_pair_.device,
                    queue_pair_.access_to(source.key, source.address, packet.length, kRemoteRead));
   }
-  packet.payload = bytes.value_or(nullptr);
-  if (!bytes || !send_from_memory(queue_pair_, sink, packet)) {
+  packet.payload = found.bytes;
+  if (!found || !send_from_memory(queue_pair_, sink, packet)) {
     ++queue_pair_.device.counters.access_errors;
     reply = {.syndrome = wire::Syndrome::kRemoteAccessError,
              .failure = Outcome::kAccessError,

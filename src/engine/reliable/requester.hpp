@@ -13,8 +13,8 @@
 
 namespace verbena::engine {
 
-/// Turns an RC send queue into packets (requester_send.cpp), and answers into completions or resends
-/// (requester_answers.cpp).
+/// Turns an RC send queue into packets (requester_send.cpp, requester_train.cpp), and answers into
+/// completions or resends (requester_answers.cpp).
 class Requester final : Sender, Timed {
  public:
   Requester(QueuePair& queue_pair, const Route& route);
@@ -30,12 +30,21 @@ class Requester final : Sender, Timed {
   Turn take_turn(PacketSink& sink, Time now) override;
   /// Numbers the next request if it may start, or completes it if it sends nothing.
   Turn start_next(Time now);
+  /// Gives the next request its place in the stream.
+  void number(Work& work, uint32_t packets);
+  /// The first packet that may not be outstanding.
+  uint64_t send_limit() const;
+  /// False if the next request must go alone.
+  [[gnu::noinline]] bool send_train(PacketSink& sink, Time now);
+  /// All packets before `end` have left, and with them `bytes` of the stream.
+  void advance(uint64_t end, uint64_t bytes, Time now);
+  void expect_answer(uint64_t packet, bool is_new, Time now);
   /// How the turn ends if a window holds the next packet back.
   std::optional<Turn> held_back() const;
   Turn send_next(Work& work, PacketSink& sink, Time now);
   /// Moves on to the last packet or READ request that has been sent. False if nothing lies between.
-  bool skip_to_newest();
-  bool send_repair(PacketSink& sink, Time now);
+  [[gnu::noinline]] bool skip_to_newest();
+  [[gnu::noinline]] bool send_repair(PacketSink& sink, Time now);
   /// Sends the start of `span`, and gives what it covered: nothing if the request has failed.
   Span send(Work& work, Span span, bool must_ask, PacketSink& sink, Time now);
   void build_request(const Work& work, Span span, wire::Packet& packet) const;

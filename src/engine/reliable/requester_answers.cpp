@@ -30,7 +30,7 @@ void Requester::handle_answer(const wire::Packet& packet, Time now) {
   if (!stopped()) note_progress(packet, before, now);
 }
 
-bool Requester::complete_executed(uint64_t end, Time now) {
+[[gnu::flatten]] bool Requester::complete_executed(uint64_t end, Time now) {
   stream_.executed = std::max(stream_.executed, end);
   while (stream_.acknowledged < stream_.executed) {
     const Work& work = queue_pair_.sends.front();

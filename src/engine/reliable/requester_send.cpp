@@ -44,7 +44,7 @@ void Requester::stop() {
   if (selective_) selective_->reset();
 }
 
-Turn Requester::take_turn(PacketSink& sink, Time now) {
+[[gnu::flatten]] Turn Requester::take_turn(PacketSink& sink, Time now) {
   if (now < resume_at_) return Turn::kIdle;
   if (congestion_ && now < congestion_->release_time()) {
     set_alarm(congestion_->release_time());
@@ -54,6 +54,9 @@ Turn Requester::take_turn(PacketSink& sink, Time now) {
 
   SendQueue& sends = queue_pair_.sends;
   if (position_ == sends.started()) {
+    if (sink.takes_trains && sends.tail() - position_ > 1 && send_train(sink, now)) {
+      return position_ == sends.tail() ? Turn::kIdle : Turn::kMore;
+    }
     const Turn turn = start_next(now);
     if (position_ == sends.started()) return turn;
   }
@@ -77,14 +80,23 @@ Turn Requester::start_next(Time now) {
     position_ = sends.head();
     return stopped() ? Turn::kIdle : Turn::kMore;
   }
+  number(work, work.is_atomic() || work.verb == Verb::kAtomicWrite
+                   ? 1
+                   : wire::packets_for(work.length, stream_.mtu));
+  return Turn::kMore;
+}
+
+void Requester::number(Work& work, uint32_t packets) {
   work.first = stream_.numbered;
   work.first_byte = stream_.numbered_bytes;
-  work.packets =
-      work.is_atomic() || work.verb == Verb::kAtomicWrite ? 1 : wire::packets_for(work.length, stream_.mtu);
-  stream_.numbered += work.packets;
+  work.packets = packets;
+  stream_.numbered += packets;
   stream_.numbered_bytes += work.length;
-  sends.start_next();
-  return Turn::kMore;
+  queue_pair_.sends.start_next();
+}
+
+uint64_t Requester::send_limit() const {
+  return stream_.acknowledged + (selective_ ? kMaxOutstandingSelective : kMaxOutstanding);
 }
 
 std::optional<Turn> Requester::held_back() const {
@@ -95,7 +107,7 @@ std::optional<Turn> Requester::held_back() const {
 
 Turn Requester::send_next(Work& work, PacketSink& sink, Time now) {
   if (const auto turn = held_back()) return *turn;
-  const uint64_t limit = stream_.acknowledged + (selective_ ? kMaxOutstandingSelective : kMaxOutstanding);
+  const uint64_t limit = send_limit();
   const bool is_new = stream_.next == stream_.highest;
   Span span{stream_.next, work.end()};
   bool must_ask = false;
@@ -118,6 +130,16 @@ Turn Requester::send_next(Work& work, PacketSink& sink, Time now) {
   span = send(work, span, must_ask, sink, now);
   if (span.empty()) return Turn::kMore;
   if (work.needs_response() && is_new) read_ends_.push_back(span.end);
+  advance(span.end, work.first_byte + stream_.offset_in(work, span.end), now);
+  const bool skips = std::exchange(sounding_, false) && skip_to_newest();
+  if (window_.limited()) update_window(now);
+  if (skips) return Turn::kMore;
+  expect_answer(work.needs_response() ? span.first : span.end - 1, is_new, now);
+  if (span.end < work.end()) return Turn::kMidMessage;
+  return ++position_ == queue_pair_.sends.tail() ? Turn::kIdle : Turn::kMore;
+}
+
+void Requester::advance(uint64_t end, uint64_t bytes, Time now) {
   if (stream_.next == stream_.acknowledged) {
     // A peer that may only be slow gets twice and then four times as long, which is the most that IBA allows.
     const int doublings = sounding_ ? std::min<int>(retries_.timeouts(), 2) : 0;
@@ -125,19 +147,15 @@ Turn Requester::send_next(Work& work, PacketSink& sink, Time now) {
         timeout_after(now, queue_pair_.attributes.timeout + doublings, queue_pair_.device.config.min_timeout);
     set_alarm(timeout_at_);
   }
-  stream_.next = span.end;
-  stream_.highest = std::max(stream_.highest, span.end);
-  next_bytes_ = work.first_byte + stream_.offset_in(work, span.end);
-  const bool skips = std::exchange(sounding_, false) && skip_to_newest();
-  if (window_.limited()) update_window(now);
-  if (skips) return Turn::kMore;
-  if (selective_) {
-    const bool asks = since_ack_request_ == 0;
-    selective_->repair.note_sent(work.needs_response() ? span.first : span.end - 1, asks, is_new, now);
-    set_alarm(selective_->repair.deadline());
-  }
-  if (span.end < work.end()) return Turn::kMidMessage;
-  return ++position_ == queue_pair_.sends.tail() ? Turn::kIdle : Turn::kMore;
+  stream_.next = end;
+  stream_.highest = std::max(stream_.highest, end);
+  next_bytes_ = bytes;
+}
+
+void Requester::expect_answer(uint64_t packet, bool is_new, Time now) {
+  if (!selective_) return;
+  selective_->repair.note_sent(packet, since_ack_request_ == 0, is_new, now);
+  set_alarm(selective_->repair.deadline());
 }
 
 bool Requester::skip_to_newest() {
@@ -170,7 +188,8 @@ Span Requester::send(Work& work, Span span, bool must_ask, PacketSink& sink, Tim
   wire::Packet packet{.psn = Psn(span.first), .sent_at = now};
   queue_pair_.address(packet);
   if (!work.needs_response()) {
-    const uint32_t room = congestion_ || work.packets == 1 ? stream_.mtu : burst_room(sink, stream_.mtu);
+    const uint32_t room =
+        congestion_ || work.packets == 1 ? stream_.mtu : burst_room(sink, stream_.mtu, work.is_write());
     const auto most = static_cast<uint32_t>(std::min<uint64_t>(room, (span.end - span.first) * stream_.mtu));
     if (!build_burst(queue_pair_, wire::Service::kReliable, work, stream_.offset_in(work, span.first), most,
                      packet)) {

@@ -36,13 +36,22 @@ void Responder::handle_request(const wire::Packet& packet, Time now) {
   }
 }
 
+[[gnu::flatten]] void Responder::handle_train(wire::TrainReader& train, Time now) {
+  if (open_psn() != train.next_psn()) return;
+  last_request_at_ = now;
+  while (const wire::Packet* packet = train.next()) {
+    if (!conclude(*packet, placement_.place(*packet, now), now)) return;
+    if (packet->ack_request) acknowledge(*packet, false, now);
+  }
+}
+
 void Responder::handle_partly_new(const wire::Packet& packet, uint32_t behind, Time now) {
   if (packet.opcode == wire::Opcode::kReadRequest) return handle_in_order(packet, now);
   queue_pair_.device.counters.duplicates_received += behind;
   handle_in_order(wire::slice(packet, behind, packet.count - behind), now);
 }
 
-void Responder::handle_in_order(const wire::Packet& packet, Time now) {
+[[gnu::flatten]] void Responder::handle_in_order(const wire::Packet& packet, Time now) {
   if (!execute(packet, now)) return;
   if (holds_packets()) [[unlikely]] {
     if (execute_held(now)) acknowledge(packet, false, now);
@@ -73,13 +82,17 @@ bool Responder::execute(const wire::Packet& packet, Time now) {
     outcome =
         opcode.operation == Operation::kReadRequest ? execute_read(packet) : execute_atomic(packet, now);
   }
+  return conclude(packet, outcome, now);
+}
+
+bool Responder::conclude(const wire::Packet& packet, Outcome outcome, Time now) {
   if (outcome != Outcome::kDone) [[unlikely]] {
     refuse_request(outcome, packet, now);
     return false;
   }
   // A resent READ may ask for more than its first copy did, and so start before the expected PSN.
   expected_ += packet.psn - expected() + int64_t{psns_of(packet)};
-  msn_ += opcode.has(wire::kLast);
+  msn_ += wire::info(packet.opcode).has(wire::kLast);
   awaiting_resend_ = false;
   return true;
 }

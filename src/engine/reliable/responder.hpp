@@ -16,6 +16,8 @@ class Responder {
   Responder(QueuePair& queue_pair, const Route& route);
 
   void handle_request(const wire::Packet& packet, Time now);
+  /// Runs its requests for as long as they are in order and go through, and acknowledges them together.
+  void handle_train(wire::TrainReader& train, Time now);
   /// From now on, early packets are held and selective NAKs name the holes.
   void enable_selective();
   /// Tells the requester to send again from the expected PSN.
@@ -34,12 +36,14 @@ class Responder {
   void handle_duplicate(const wire::Packet& packet, Time now);
   /// Runs the request at the expected PSN. True if it went through.
   bool execute(const wire::Packet& packet, Time now);
-  bool execute_held(Time now);
-  Outcome execute_read(const wire::Packet& packet);
-  Outcome execute_atomic(const wire::Packet& packet, Time now);
+  /// Moves on past a request that has had its outcome, or refuses it.
+  bool conclude(const wire::Packet& packet, Outcome outcome, Time now);
+  [[gnu::noinline]] bool execute_held(Time now);
+  [[gnu::noinline]] Outcome execute_read(const wire::Packet& packet);
+  [[gnu::noinline]] Outcome execute_atomic(const wire::Packet& packet, Time now);
   void answer_atomic(const wire::Packet& packet, uint64_t original, Time now);
-  void refuse_request(Outcome outcome, const wire::Packet& packet, Time now);
-  void acknowledge(const wire::Packet& request, bool names_new_hole, Time now);
+  [[gnu::noinline]] void refuse_request(Outcome outcome, const wire::Packet& packet, Time now);
+  [[gnu::noinline]] void acknowledge(const wire::Packet& request, bool names_new_hole, Time now);
   uint32_t psns_of(const wire::Packet& packet) const;
   bool holds_packets() const { return early_ && !early_->empty(); }
 

@@ -108,12 +108,12 @@ bool ServedRequests::load(const Step& step, wire::Packet& packet) {
     packet.payload = reinterpret_cast<const std::byte*>(&request.atomic_result) + step.request_offset;
     return true;
   }
-  const auto bytes =
+  const Located found =
       locate(queue_pair_.device,
              queue_pair_.access_to(message.remote_key, message.remote_address + step.request_offset,
                                    step.length, kRemoteRead));
-  packet.payload = bytes.value_or(nullptr);
-  return bytes.has_value();
+  packet.payload = found.bytes;
+  return found.allowed;
 }
 
 void ServedRequests::handle_unreadable(const Step& /*step*/, Time now) {

@@ -119,7 +119,7 @@ Verdict Server::find_bytes(const wire::Packet& packet, const DataHeader& header,
   if (access.length == 0) return Verdict::kDone;
   const auto start = keys_.locate(access);
   if (!start) return deny(packet, header);
-  if (*start != nullptr) bytes = *start + header.offset;
+  if (start.bytes != nullptr) bytes = start.bytes + header.offset;
   return Verdict::kDone;
 }
 

@@ -4,7 +4,6 @@
 
 #include "link/receiver.hpp"
 #include "link/shm/ring.hpp"
-#include "link/shm/split.hpp"
 #include "os/descriptor.hpp"
 #include "os/mapping.hpp"
 #include "os/poller.hpp"
@@ -14,7 +13,8 @@ namespace verbena::link::shm {
 /// A process that has called this one, and its ring once that has come.
 class Inbound final : public os::Watcher {
  public:
-  Inbound(os::Descriptor socket, bool borrows) : socket_(std::move(socket)), borrows_(borrows) {}
+  /// `features` are those of ReaderFeature that this process would take.
+  Inbound(os::Descriptor socket, uint32_t features) : socket_(std::move(socket)), features_(features) {}
 
   const os::Descriptor& socket() const { return socket_; }
   bool has_ring() const { return reader_.has_value(); }
@@ -35,8 +35,13 @@ class Inbound final : public os::Watcher {
 
  private:
   void grant_next_write(const wire::Packet& write, Receiver& receiver, Reader reader);
-  void handle_write(wire::Packet& burst, Receiver& receiver, Reader reader);
-  void open_loans();
+  void handle_write(const wire::Packet& burst, Receiver& receiver, Reader reader);
+  /// False if some of it was lost.
+  bool fetch_loan(wire::Packet& burst, Receiver& receiver);
+  /// Gives how many of its packets are dealt with. The rest go through the ring.
+  uint32_t fetch_into_place(const wire::Packet& burst, Receiver& receiver);
+  bool fetch(uint32_t offset, std::span<std::byte> target);
+  bool can_read_writer() const;
   Result<> attach(const os::Descriptor& file);
 
   std::optional<RingReader> reader_;
@@ -45,10 +50,7 @@ class Inbound final : public os::Watcher {
   os::Mapping mapping_;
   Borrower borrower_;
   pid_t writer_ = 0;
-  bool borrows_;
-  /// A lent burst was lost. What the writer placed after it may be overwritten by the resend, so that counts
-  /// as lost too, and from then on only the ring is used.
-  bool lost_loan_ = false;
+  uint32_t features_;
   bool hung_up_ = false;
   bool granted_ = false;
 };

@@ -48,14 +48,17 @@ void Outbound::begin(Time now) {
   now_ = now;
   room_packets = kPacketsAtOnce;
   room_bytes = kMaxBurstBytes;
+  room_for_write = 0;
+  takes_trains = false;
   if (!connection_ || !connection_->writer.has_room(kSpareRecords)) [[unlikely]] {
     return begin_without_room(now);
   }
   give_up_at_ = kNever;
   stuck_ = false;
-  // Positions wrap, so an old one must not be kept.
-  auto& loans_end = connection_->loans_end;
-  if (loans_end && connection_->writer.position() - *loans_end > kRingRecords) loans_end.reset();
+  connection_->lender.forget_fetched(connection_->writer.read_position());
+  const uint32_t features = connection_->memory.reader_features.load(std::memory_order_acquire);
+  takes_trains = (features & kTakesTrains) != 0;
+  if ((features & kTakesLoans) != 0 && lends_) room_for_write = kLongestLoan;
 }
 
 void Outbound::begin_without_room(Time now) {
@@ -76,7 +79,7 @@ bool Outbound::send(const wire::Packet& packet) {
     return true;
   }
   RingWriter& writer = connection_->writer;
-  if (is_reliable_write(packet.opcode) && connection_->reader != 0) {
+  if (is_reliable_write(packet.opcode)) {
     if (!send_write(packet)) return false;
   } else {
     if (!writer.write(packet)) return false;
@@ -89,20 +92,11 @@ bool Outbound::send(const wire::Packet& packet) {
 }
 
 bool Outbound::send_write(const wire::Packet& burst) {
-  auto& [socket, mapping, memory, writer, reader, requests_end, loans_end, run] = *connection_;
-  if (burst.dma_length < kShortestLoan || !receiver_.lends_payloads() || memory.reader_borrows == 0) {
-    if (burst.opcode == wire::Opcode::kWriteOnly && place(burst)) return true;
-    written_ = true;
-    return writer.write(burst);
-  }
-  const bool in_run = run.admit(burst, requests_end);
-  const bool pushed = in_run && run.wants_push(burst) && push(burst);
-  if (!pushed) {
-    const bool lend = burst.length >= kShortestLoan;
-    if (!writer.write(burst, lend)) return false;
-    if (lend) loans_end = writer.position();
-  }
-  if (in_run) run.note_written(burst, pushed, writer.position(), writer.read_position());
+  const bool lend = room_for_write != 0 && burst.length >= kShortestLoan;
+  if (!lend && burst.opcode == wire::Opcode::kWriteOnly && connection_->reader != 0 && place(burst))
+    return true;
+  if (!connection_->writer.write(burst, lend)) return false;
+  if (lend) connection_->lender.note_lent(burst, connection_->writer.position());
   written_ = true;
   return true;
 }
@@ -111,22 +105,22 @@ bool Outbound::place(const wire::Packet& write) {
   Placement placement(connection_->memory.grant);
   if (!placement.allows(write, connection_->requests_end)) return false;
   if (!placement.place(write, connection_->reader)) return note_refusal();
-  write_placed(write);
+  ++counters_.direct_writes;
+  wire::Packet record = write;
+  record.payload = nullptr;
+  connection_->writer.write(record);
+  connection_->writer.publish();
   // Only answers can have gone before it, and they too can wait for the program's next post.
   written_ = placement.grant()->answers == 0;
   if (!written_) doorbell_due_at_ = now_ + kDoorbellCanWait;
   return true;
 }
 
-bool Outbound::push(const wire::Packet& burst) {
-  Placement placement(connection_->memory.grant);
-  const Grant* grant = placement.grant();
-  if (grant == nullptr) return false;
-  const auto target = connection_->run.push_target(burst, *grant, connection_->writer.read_position());
-  if (target && !placement.push(burst, *target, connection_->reader)) return note_refusal();
-  if (target) write_placed(burst);
-  if (connection_->run.is_under(*grant)) placement.keep();
-  return target.has_value();
+bool Outbound::help_reader() {
+  if (connection_->reader == 0) return false;
+  if (!connection_->lender.help(connection_->memory.loans.help, connection_->reader)) return note_refusal();
+  ++counters_.direct_writes;
+  return true;
 }
 
 bool Outbound::note_refusal() {
@@ -134,29 +128,22 @@ bool Outbound::note_refusal() {
   return false;
 }
 
-void Outbound::write_placed(const wire::Packet& burst) {
-  ++counters_.direct_writes;
-  wire::Packet record = burst;
-  record.payload = nullptr;
-  connection_->writer.write(record);
-  connection_->writer.publish();
-}
-
 void Outbound::recall_loans() {
-  if (!connection_ || !connection_->loans_end) return;
-  const uint32_t end = *std::exchange(connection_->loans_end, std::nullopt);
-  const Time start = os::now();
-  RingWriter& writer = connection_->writer;
-  for (writer.look_at_reader(); !has_reached(writer.read_position(), end); writer.look_at_reader()) {
+  if (!connection_ || !connection_->lender.has_loans()) return;
+  auto& [socket, mapping, memory, writer, reader, requests_end, lender] = *connection_;
+  for (const Time start = os::now();;) {
+    writer.look_at_reader();
+    lender.forget_fetched(writer.read_position());
+    if (!lender.has_loans()) return;
     const Duration waited = os::now() - start;
-    if (waited > kLoansReturnAtLast) {
-      connection_->memory.reader_borrows = 0;
-      return revoke(connection_->memory.loans, peer_process(connection_->socket));
-    }
+    if (waited > kLoansReturnAtLast) break;
     if (waited < kLoansReturnSoon) continue;
     wake_reader();
     os::nap(kLoansReturnSoon);
   }
+  lender.forget_all();
+  memory.reader_features &= ~kTakesLoans;
+  revoke(memory.loans.fetch, peer_process(socket));
 }
 
 void Outbound::flush() {

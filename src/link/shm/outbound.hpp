@@ -7,7 +7,6 @@
 #include "link/outlet.hpp"
 #include "link/receiver.hpp"
 #include "link/shm/ring.hpp"
-#include "link/shm/split.hpp"
 #include "os/descriptor.hpp"
 #include "os/mapping.hpp"
 #include "os/poller.hpp"
@@ -23,6 +22,7 @@ class Outbound final : public Outlet, public os::Watcher {
   Outbound(uint8_t slot, bool places_writes, os::Poller& poller, Counters& counters, Receiver& receiver)
       : slot_(slot),
         places_writes_(places_writes),
+        lends_(places_writes && receiver.lends_payloads()),
         poller_(poller),
         counters_(counters),
         receiver_(receiver) {}
@@ -40,6 +40,13 @@ class Outbound final : public Outlet, public os::Watcher {
   void ring_owed_doorbell() {
     if (doorbell_due_at_ != kNever) wake_reader();
   }
+  /// Whether the peer is fetching a loan, and asks for a part of it to be pushed.
+  bool is_asked_for_help() const {
+    return connection_ && connection_->lender.has_loans() &&
+           connection_->memory.loans.help.state.load(std::memory_order_relaxed) == GrantSlot::kOffered;
+  }
+  /// True if it did.
+  bool help_reader();
   /// On return the peer reads no payload that was lent to it. Those that it had not fetched are lost.
   void recall_loans();
   /// If the ring is full, asks for a doorbell when it has room.
@@ -53,8 +60,7 @@ class Outbound final : public Outlet, public os::Watcher {
     RingWriter writer;
     pid_t reader = 0;  ///< 0 if WRITEs cannot be placed there.
     uint32_t requests_end = 0;
-    std::optional<uint32_t> loans_end;
-    WriteRun run;
+    Lender lender;
   };
 
   /// When a full ring will be given up on. kNever if it is not full.
@@ -62,10 +68,8 @@ class Outbound final : public Outlet, public os::Watcher {
   void handle_input() override;
   bool send_write(const wire::Packet& burst);
   bool place(const wire::Packet& write);
-  bool push(const wire::Packet& burst);
   /// Always false.
   bool note_refusal();
-  void write_placed(const wire::Packet& burst);
   void wake_reader();
   void begin_without_room(Time now);
   void explain_once(const std::string& cause);
@@ -78,6 +82,7 @@ class Outbound final : public Outlet, public os::Watcher {
   bool written_ = false;
   uint8_t slot_;
   bool places_writes_;
+  bool lends_;
   os::Poller& poller_;
   Counters& counters_;
   Receiver& receiver_;

@@ -1,6 +1,5 @@
 #include "link/shm/placement.hpp"
 
-#include <algorithm>
 #include <cerrno>
 
 #include "os/descriptor.hpp"
@@ -12,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kUsualPlacement = 20us;
+constexpr int kLooksAtCopy = 50000;
 constexpr Duration kRevocationNap = 50us;
 /// For a writer whose state cannot be seen, or that has left the slot corrupt.
 constexpr Duration kLongestRevocation = 2s;
@@ -31,13 +31,15 @@ bool may_be_copying(pid_t process) {
 
 }  // namespace
 
-void offer(GrantSlot& slot, const Grant& grant) {
+bool offer(GrantSlot& slot, const Grant& grant) {
   // The writer may be a moment from finishing the WRITE that has just been read.
   for (int i = 0; i < 16 && slot.state == GrantSlot::kPlacing; ++i) os::relax();
-  if (!change_state(slot, GrantSlot::kOffered, GrantSlot::kNone) && slot.state != GrantSlot::kNone) return;
+  if (!change_state(slot, GrantSlot::kOffered, GrantSlot::kNone) && slot.state == GrantSlot::kPlacing)
+    return false;
   slot.grant = grant;
   slot.cancelled.store(0, std::memory_order_relaxed);
   slot.state.store(GrantSlot::kOffered, std::memory_order_release);
+  return true;
 }
 
 void revoke(GrantSlot& slot, pid_t copier) {
@@ -54,13 +56,22 @@ void revoke(GrantSlot& slot, pid_t copier) {
   }
 }
 
-Placement::Placement(GrantSlot& slot)
-    : slot_(slot), held_(change_state(slot, GrantSlot::kOffered, GrantSlot::kPlacing)) {
+bool withdraw(GrantSlot& slot, pid_t copier) {
+  if (change_state(slot, GrantSlot::kOffered, GrantSlot::kNone)) return false;
+  for (int looks = 0; looks < kLooksAtCopy && slot.state == GrantSlot::kPlacing;) ++looks;
+  if (slot.state == GrantSlot::kPlacing) revoke(slot, copier);
+  return slot.state == GrantSlot::kDone;
+}
+
+Placement::Placement(GrantSlot& slot) : slot_(slot) {
+  if (slot.state.load(std::memory_order_relaxed) != GrantSlot::kOffered) return;
+  os::prefetch_for_writing(&slot.targets);
+  held_ = change_state(slot, GrantSlot::kOffered, GrantSlot::kPlacing);
   if (held_) grant_ = slot.grant;
 }
 
 Placement::~Placement() {
-  if (held_) slot_.state.store(kept_ ? GrantSlot::kOffered : GrantSlot::kNone, std::memory_order_release);
+  if (held_) slot_.state.store(final_state_, std::memory_order_release);
 }
 
 bool Placement::allows(const wire::Packet& write, uint32_t requests_end) const {
@@ -78,18 +89,16 @@ bool Placement::aim(uint64_t address, size_t first_part, size_t second_part) {
   return true;
 }
 
-bool Placement::push(const wire::Packet& burst, uint64_t target, pid_t reader) {
-  // A message's last word is a part of its own, so that it lands last.
-  const size_t last =
-      wire::info(burst.opcode).has(wire::kLast) ? std::min<size_t>(burst.length, sizeof(uint64_t)) : 0;
-  const iovec source{const_cast<std::byte*>(burst.payload), burst.length};
-  return aim(target, burst.length - last, last) &&
-         process_vm_writev(reader, &source, 1, slot_.targets.data(), slot_.targets.size(), 0) == burst.length;
+bool Placement::push(std::span<const std::byte> bytes, uint64_t target, size_t last, pid_t reader) {
+  const iovec source{const_cast<std::byte*>(bytes.data()), bytes.size()};
+  return aim(target, bytes.size() - last, last) &&
+         process_vm_writev(reader, &source, 1, slot_.targets.data(), last != 0 ? 2 : 1, 0) ==
+             std::ssize(bytes);
 }
 
-bool Placement::pull(uint64_t source, uint32_t bytes, std::span<const iovec> targets, pid_t lender) {
-  return aim(source, bytes, 0) &&
-         process_vm_readv(lender, targets.data(), targets.size(), slot_.targets.data(), 1, 0) == bytes;
+bool Placement::pull(std::span<std::byte> target, pid_t lender) {
+  const iovec here{target.data(), target.size()};
+  return process_vm_readv(lender, &here, 1, slot_.targets.data(), 1, 0) == std::ssize(target);
 }
 
 }  // namespace verbena::link::shm

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -15,7 +16,7 @@
 //
 // The reader of a ring grants one WRITE: of one queue pair, at the PSN that it expects, inside one region.
 // The writer copies the bytes with process_vm_writev, and sends the packet without them, which the reader's
-// engine checks and acknowledges as usual. split.hpp builds on this for long WRITEs.
+// engine checks and acknowledges as usual. loan.hpp builds on this for long WRITEs.
 namespace verbena::link::shm {
 
 /// Compares positions in a ring, which wrap.
@@ -43,10 +44,10 @@ struct Grant {
 /// In shared memory: one process's leave for the other to copy to or from its memory.
 ///
 ///            offer             claim              finish
-///   kNone ----------> kOffered -----> kPlacing ----------> kNone, or kOffered again if it is kept
+///   kNone ----------> kOffered -----> kPlacing ----------> kNone, kDone, or kOffered for another use
 ///     ^------------------'  revoke
 struct GrantSlot {
-  enum State : uint32_t { kNone, kOffered, kPlacing };
+  enum State : uint32_t { kNone, kOffered, kPlacing, kDone };
 
   std::atomic<uint32_t> state;
   Grant grant;
@@ -55,9 +56,12 @@ struct GrantSlot {
   std::atomic<uint32_t> cancelled;
 };
 
-void offer(GrantSlot& slot, const Grant& grant);
+/// False if the last grant is still in use.
+bool offer(GrantSlot& slot, const Grant& grant);
 /// On return, the process `copier` will copy nothing under this slot's grant.
 void revoke(GrantSlot& slot, pid_t copier);
+/// The same, but a copy that has begun gets a moment to finish. True if it was left as kDone.
+bool withdraw(GrantSlot& slot, pid_t copier);
 
 /// Holds the grant, if there is one. A writer does so until the packet's record has been published.
 class Placement {
@@ -71,24 +75,25 @@ class Placement {
   bool allows(const wire::Packet& write, uint32_t requests_end) const;
   /// False, with errno set, if the bytes must go through the ring after all.
   bool place(const wire::Packet& write, pid_t reader) {
-    return push(write, grant_.region.location_of(write.remote_address), reader);
+    return push({write.payload, write.length}, grant_.region.location_of(write.remote_address),
+                std::min<size_t>(write.length, sizeof(uint64_t)), reader);
   }
-  bool push(const wire::Packet& burst, uint64_t target, pid_t reader);
-  bool pull(uint64_t source, uint32_t bytes, std::span<const iovec> targets, pid_t lender);
+  /// The `last` bytes land last.
+  bool push(std::span<const std::byte> bytes, uint64_t target, size_t last, pid_t reader);
+  /// Names the other process's bytes for a copy. False if the grant has been revoked.
+  bool aim(uint64_t address, size_t first_part, size_t second_part);
+  /// Copies what has been aimed at.
+  bool pull(std::span<std::byte> target, pid_t lender);
 
   /// Null if there was none.
   const Grant* grant() const { return held_ ? &grant_ : nullptr; }
-  /// The grant stays for another use.
-  void keep() { kept_ = true; }
+  void leave_as(GrantSlot::State state) { final_state_ = state; }
 
  private:
-  /// False if the grant has been revoked.
-  bool aim(uint64_t address, size_t first_part, size_t second_part);
-
   GrantSlot& slot_;
   Grant grant_;
-  bool held_;
-  bool kept_ = false;
+  bool held_ = false;
+  GrantSlot::State final_state_ = GrantSlot::kNone;
 };
 
 }  // namespace verbena::link::shm

@@ -1,23 +1,19 @@
 #include "link/shm/ring.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "os/guarded.hpp"
+#include "os/spin.hpp"
+#include "wire/framing.hpp"
 
 namespace verbena::link::shm {
 namespace {
 
-constexpr size_t kLoanOffset = sizeof RecordBody::tail - sizeof(uint64_t);
+constexpr size_t kLoanOffset = sizeof RecordBody::tail - sizeof(Loan);
 /// The writer takes a record's cache line this far ahead, and a reader that is behind does likewise.
 constexpr uint32_t kPrefetchRecords = 6;
-
-void prefetch_for_writing(const Record& record) {
-#ifdef __x86_64__
-  asm("prefetchw %0" : : "m"(record));  // The builtin needs a compiler flag for this instruction.
-#else
-  __builtin_prefetch(&record, 1);
-#endif
-}
+constexpr uint32_t kPrefetchBytes = 12 * kCacheLine;
 
 /// Calls `visit` for each field that the opcode has after the base header.
 template <typename Packet, typename Visit>
@@ -60,6 +56,10 @@ struct Tail {
   return {spilled != 0 ? start : own, start + spilled};
 }
 
+bool may_be_lent(const RecordHeader& header) {
+  return header.length >= kShortestLoan && header.mtu != 0 && header.mtu <= wire::kMaxPayloadBytes;
+}
+
 uint8_t flags_of(const wire::Packet& packet, bool lend) {
   return (lend ? kLent : 0) | (packet.ack_request ? kAckRequest : 0) | (packet.solicited ? kSolicited : 0) |
          (packet.congestion_experienced ? kCongestionExperienced : 0) |
@@ -71,7 +71,7 @@ uint8_t flags_of(const wire::Packet& packet, bool lend) {
 
 void RingWriter::finish_record() {
   if (position_ != published_) record_at(position_).stamp.store(position_ + 1, std::memory_order_release);
-  prefetch_for_writing(record_at(position_ + kPrefetchRecords));
+  os::prefetch_for_writing(&record_at(position_ + kPrefetchRecords));
   ++position_;
 }
 
@@ -95,9 +95,12 @@ bool RingWriter::write(const wire::Packet& packet, bool lend) {
   RecordBody& record = next_body();
   const uint32_t payload_bytes = packet.payload != nullptr ? packet.length : 0;
   uint32_t bulk_position = bulk_position_;
-  Tail tail = locate_tail(memory_, record, opcode, payload_bytes, bulk_position);
+  Tail tail = locate_tail(memory_, record, opcode, lend ? kMaxBurstBytes : payload_bytes, bulk_position);
   if (lend) {
-    std::memcpy(&record.tail[kLoanOffset], &packet.payload, sizeof packet.payload);
+    Loan loan{reinterpret_cast<uintptr_t>(packet.payload)};
+    constexpr size_t kWord = sizeof loan.last_word;
+    if (!os::guarded_copy(&loan.last_word, packet.payload + packet.length - kWord, kWord)) return false;
+    std::memcpy(&record.tail[kLoanOffset], &loan, sizeof loan);
   } else if (payload_bytes != 0 && !os::guarded_copy(tail.payload, packet.payload, payload_bytes)) {
     return false;
   }
@@ -108,13 +111,20 @@ bool RingWriter::write(const wire::Packet& packet, bool lend) {
   });
   record.header = {.opcode = packet.opcode,
                    .flags = flags_of(packet, lend),
-                   .mtu = static_cast<uint16_t>(packet.count > 1 ? packet.mtu : 0),
+                   .mtu = static_cast<uint16_t>(packet.opcode == wire::Opcode::kTrain ? packet.count
+                                                : packet.count > 1                    ? packet.mtu
+                                                                                      : 0),
                    .destination_qp = packet.destination_qp,
                    .source_qp = packet.source_qp,
                    .psn = packet.psn.value(),
                    .length = packet.length};
   finish_record();
   if (payload_bytes >= kMaxBurstBytes / 8) publish();
+  if (packet.opcode == wire::Opcode::kTrain) {
+    // The next is likely to be as long.
+    for (uint32_t at = 0; at < std::min(payload_bytes, kPrefetchBytes); at += kCacheLine)
+      os::prefetch_for_writing(&memory_.bulk[(bulk_position + at) % kBulkBytes]);
+  }
   return true;
 }
 
@@ -141,15 +151,21 @@ wire::Packet* RingReader::read() {
 bool RingReader::parse(RecordBody& record, const RecordHeader& header) {
   const wire::OpcodeInfo& opcode = wire::info(header.opcode);
   const bool placed = (header.flags & kPlaced) != 0;
-  if (!opcode.valid() || header.length > kMaxBurstBytes) return false;
-  loan_ = 0;
+  const bool is_train = header.opcode == wire::Opcode::kTrain;
+  uint32_t room = header.length;
+  loan_.address = 0;
   if ((header.flags & (kPlaced | kLent)) != 0) [[unlikely]] {
-    if (!is_reliable_write(header.opcode)) return false;
+    if (!is_reliable_write(header.opcode) || header.length > kLongestLoan) return false;
     if (!placed) std::memcpy(&loan_, &record.tail[kLoanOffset], sizeof loan_);
-    if (!placed && (loan_ == 0 || header.length <= record.tail.size())) return false;
+    if (!placed && ((features_ & kTakesLoans) == 0 || loan_.address == 0 || !may_be_lent(header)))
+      return false;
+    room = placed ? 0 : kMaxBurstBytes;
   }
+  if (!opcode.valid() || room > kMaxBurstBytes || (is_train && (features_ & kTakesTrains) == 0)) return false;
 
-  Tail tail = locate_tail(memory_, record, opcode, placed ? 0 : header.length, bulk_position_);
+  Tail tail = locate_tail(memory_, record, opcode, room, bulk_position_);
+  for (uint32_t at = 0; is_train && at < std::min(room, kPrefetchBytes); at += kCacheLine)
+    __builtin_prefetch(tail.payload + at);
   visit_fields(packet_, opcode, [&](auto& field) {
     std::memcpy(&field, tail.fields, sizeof field);
     tail.fields += sizeof field;
@@ -163,7 +179,7 @@ bool RingReader::parse(RecordBody& record, const RecordHeader& header) {
   packet_.source_qp = wire::Qpn(raw(header.source_qp) & raw(wire::kMulticastQp));
   packet_.psn = wire::Psn(header.psn);
   packet_.mtu = header.mtu;
-  packet_.count = header.mtu == 0 ? 1 : wire::packets_for(header.length, header.mtu);
+  packet_.count = header.mtu == 0 ? 1 : is_train ? header.mtu : wire::packets_for(header.length, header.mtu);
   packet_.length = header.length;
   packet_.payload = placed ? nullptr : tail.payload;
   return wire::is_well_formed(packet_);

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "link/shm/placement.hpp"
+#include "link/shm/loan.hpp"
 #include "wire/packet.hpp"
 
 // A ring carries packets one way between two processes. This file has no system calls.
@@ -32,15 +32,21 @@ enum RecordFlag : uint8_t {
   kCongestionEcho = 1 << 3,
   kPlaced = 1 << 4,    ///< The writer has put the payload in place itself.
   kEnvelope = 1 << 5,  ///< No packet: the tail is the Envelope of those that follow.
-  kLent =
-      1
-      << 6,  ///< The payload is still in the writer, at the address that ends the tail. It has room in bulk.
+  /// The payload is still in the writer, as the Loan that ends the tail says. It takes a full burst's room.
+  kLent = 1 << 6,
+};
+
+/// What a reader takes besides plain records. A writer uses only those that it knows, so a new one needs no
+/// new version.
+enum ReaderFeature : uint32_t {
+  kTakesTrains = 1 << 0,
+  kTakesLoans = 1 << 1,
 };
 
 struct RecordHeader {
   wire::Opcode opcode;
   uint8_t flags;
-  uint16_t mtu;  ///< 0 unless it is a burst.
+  uint16_t mtu;  ///< Of a burst. For a train, its count; otherwise 0.
   wire::Qpn destination_qp;
   wire::Qpn source_qp;
   uint32_t psn;
@@ -78,13 +84,15 @@ struct RingMemory {
   /// Set by the one who wants a doorbell, and cleared by the one who rings it.
   alignas(2 * kCacheLine) std::atomic<uint32_t> reader_sleeps;
   std::atomic<uint32_t> writer_waits;
-  std::atomic<uint32_t> reader_borrows;
+  uint32_t reserved;  ///< Stays 0: to some writers of this version, more would offer loans of another form.
+  std::atomic<uint32_t> reader_features;
   alignas(2 * kCacheLine) GrantSlot grant;  ///< The reader's, for the writer to place WRITEs.
-  alignas(2 *
-          kCacheLine) GrantSlot loans;  ///< The writer's, for the reader to fetch them. The reader opens it.
+  LoanSlots loans;
   alignas(4096) std::array<Record, kRingRecords> records;
   std::array<std::byte, kBulkBytes> bulk;
 };
+static_assert(offsetof(RingMemory, grant) == 384 && offsetof(RingMemory, records) == 4096,
+              "processes of different releases share rings");
 
 constexpr bool is_reliable_write(wire::Opcode opcode) {
   return opcode >= wire::Opcode::kWriteFirst && opcode <= wire::Opcode::kWriteOnlyImmediate;
@@ -150,7 +158,9 @@ class RingWriter {
 /// Trusts nothing in the ring, and reads each field once, since the writer can change it at any time.
 class RingReader {
  public:
-  explicit RingReader(RingMemory& memory) : memory_(memory) {}
+  RingReader(RingMemory& memory, uint32_t features) : memory_(memory), features_(features) {
+    memory.reader_features = features;
+  }
 
   bool has_record() const {
     return !corrupt_ &&
@@ -158,13 +168,13 @@ class RingReader {
   }
   /// The next packet, or null. It is well formed, and its payload lies in the ring until release().
   wire::Packet* read();
-  /// Where the writer keeps that packet's payload. 0 unless it is lent, and then the payload is only room for
-  /// it.
-  uint64_t loan() const { return loan_; }
+  /// Where the writer keeps that packet's payload. Its address is 0 unless it is lent, and then the payload
+  /// is only room for kMaxBurstBytes of it.
+  const Loan& loan() const { return loan_; }
   /// Gives the writer back the room of all that has been read, once that is worth a cache line. True if it
   /// did.
   bool release() {
-    if (loan_ == 0 && position_ - static_cast<uint32_t>(released_) < kRingRecords / 8 &&
+    if (position_ - static_cast<uint32_t>(released_) < kRingRecords / 8 &&
         bulk_position_ - static_cast<uint32_t>(released_ >> 32) < kMaxBurstBytes) {
       return false;
     }
@@ -180,11 +190,12 @@ class RingReader {
   bool parse(RecordBody& record, const RecordHeader& header);
 
   RingMemory& memory_;
+  uint32_t features_;
   wire::Packet packet_;
   uint32_t position_ = 0;
   uint32_t bulk_position_ = 0;
   uint64_t released_ = 0;
-  uint64_t loan_ = 0;
+  Loan loan_;
   uint32_t streak_ = 0;
   bool corrupt_ = false;
 };

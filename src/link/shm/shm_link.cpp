@@ -4,13 +4,18 @@
 
 namespace verbena::link::shm {
 
-Result<std::unique_ptr<ShmLink>> ShmLink::open(bool places_writes, Counters& counters, Receiver& owner) {
+Result<std::unique_ptr<ShmLink>> ShmLink::open(const Config& config, Counters& counters, Receiver& owner) {
   auto listener = listen_at_free_slot();
   if (!listener) return failure_of(listener);
   auto poller = os::Poller::open();
   if (!poller) return failure_of(poller);
   auto link = std::make_unique<ShmLink>(std::move(*listener), std::move(*poller), counters, owner);
-  link->places_writes_ = places_writes;
+  link->places_writes_ = config.direct_writes && !config.faults.any();
+  // A capture needs each packet, with its bytes.
+  if (config.capture_path.empty()) {
+    link->reader_features_ = (owner.takes_trains() ? uint32_t{kTakesTrains} : 0) |
+                             (link->places_writes_ && owner.lends_payloads() ? uint32_t{kTakesLoans} : 0);
+  }
   if (auto added = link->poller_.add(link->listener_.socket, *link); !added) return failure_of(added);
   return link;
 }
@@ -32,7 +37,7 @@ void ShmLink::handle_input() {
   for (int i = 0; i < kLastSlot; ++i) {
     auto socket = accept_caller(listener_.socket);
     if (!socket) return note_failure(socket.error());
-    auto inbound = std::make_unique<Inbound>(std::move(*socket), places_writes_ && owner_.lends_payloads());
+    auto inbound = std::make_unique<Inbound>(std::move(*socket), reader_features_);
     if (auto added = poller_.add(inbound->socket(), *inbound); !added) return note_failure(added.error());
     inbound_.push_back(std::move(inbound));
   }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "link/config.hpp"
 #include "link/rendezvous.hpp"
 #include "link/shm/inbound.hpp"
 #include "link/shm/outbound.hpp"
@@ -14,15 +15,16 @@ namespace verbena::link::shm {
 class ShmLink final : os::Watcher {
  public:
   /// `owner` describes the process and hears of trouble.
-  static Result<std::unique_ptr<ShmLink>> open(bool places_writes, Counters& counters, Receiver& owner);
+  static Result<std::unique_ptr<ShmLink>> open(const Config& config, Counters& counters, Receiver& owner);
   ShmLink(Listener listener, os::Poller poller, Counters& counters, Receiver& owner);
 
   uint8_t slot() const { return listener_.slot; }
   Outbound& outbound(uint8_t slot);
 
-  /// A bounded batch from each ring, with no system call. True if there was anything.
+  /// A bounded batch from each ring, and help for readers that fetch loans. True if there was anything.
   bool receive(Receiver& receiver, Reader reader) {
     bool any = false;
+    for (const auto& outbound : outbound_) any |= outbound->is_asked_for_help() && outbound->help_reader();
     for (const auto& inbound : inbound_) {
       if (!inbound->has_packets()) continue;
       inbound->receive(receiver, reader);
@@ -32,10 +34,13 @@ class ShmLink final : os::Watcher {
   }
 
   void await_packets() const {
-    constexpr size_t kLooks = 96;
+    constexpr size_t kLooks = 128;
     for (size_t looks = 0; looks < kLooks; looks += inbound_.size() + inbound_.empty() * kLooks) {
       for (const auto& inbound : inbound_) {
         if (inbound->has_packets()) return;
+      }
+      for (const auto& outbound : outbound_) {
+        if (outbound->is_asked_for_help()) return;
       }
     }
   }
@@ -65,6 +70,7 @@ class ShmLink final : os::Watcher {
   os::Poller poller_;
   Counters& counters_;
   Receiver& owner_;
+  uint32_t reader_features_ = 0;
   bool places_writes_ = false;
   bool starved_ = false;
   int explained_ = 0;

@@ -28,12 +28,6 @@ bool same_exit(const Exit& left, const Exit& right) {
          left.path.traffic_class == right.path.traffic_class && left.path.hop_limit == right.path.hop_limit;
 }
 
-uint32_t encode_with_payload(const wire::Packet& packet, std::byte* to) {
-  std::byte* payload = wire::encode_headers(packet, to);
-  if (packet.length > 0) std::memcpy(payload, packet.payload, packet.length);
-  return wire::encoded_bytes(packet);
-}
-
 /// Gives a slow interface a moment to drain the socket, which is cheaper than a loss.
 int send_messages(int socket, mmsghdr* messages, uint32_t count) {
   const auto send = [&] { return static_cast<int>(syscall(SYS_sendmmsg, socket, messages, count, 0)); };
@@ -84,25 +78,32 @@ bool Batch::add(const wire::Packet& burst, const Exit& exit) {
   const uint32_t most_bytes = burst.length + burst.count * (wire::kMaxPacketBytes - wire::kMaxPayloadBytes);
   if (used_ + most_bytes > kBufferBytes || run_count_ + burst.count > kMaxRuns) flush();
 
-  // The ICRC is of a copy, so that it holds even if the program is changing its memory.
-  std::array<uint32_t, kMaxBurstPackets> sizes;
-  const bool readable = os::guarded([&] {
-    std::byte* to = &buffer_[used_];
-    for (uint32_t index = 0; index < burst.count; to += sizes[index++]) {
-      sizes[index] = burst.count == 1 ? encode_with_payload(burst, to)
-                                      : encode_with_payload(wire::slice(burst, index), to);
-    }
-  });
-  if (!readable) return false;
-
+  const uint32_t start = used_;
   const uint8_t slot = addressed_slot(burst);
   icrc_.set_path(exit.path);
-  for (const uint32_t bytes : std::span(sizes).first(burst.count)) {
-    const Run& run = extend_run(exit, slot, bytes);
-    icrc_.seal({&buffer_[used_], bytes}, run.packets - 1);
-    used_ += bytes;
-  }
-  return true;
+  const bool readable = os::guarded([&] {
+    if (burst.count == 1) return append(burst, exit, slot);
+    for (uint32_t index = 0; index < burst.count; ++index) append(wire::slice(burst, index), exit, slot);
+  });
+  if (!readable) truncate(start);
+  return readable;
+}
+
+void Batch::append(const wire::Packet& packet, const Exit& exit, uint8_t slot) {
+  const std::span bytes(&buffer_[used_], wire::encoded_bytes(packet));
+  const Run& run = extend_run(exit, slot, bytes.size());
+  used_ += bytes.size();
+  wire::encode_headers(packet, bytes.data());
+  icrc_.fill_and_seal(bytes, {packet.payload, packet.length}, run.packets - 1);
+}
+
+void Batch::truncate(uint32_t bytes) {
+  used_ = bytes;
+  while (run_count_ > 0 && runs_[run_count_ - 1].offset >= bytes) --run_count_;
+  if (run_count_ == 0) return;
+  Run& run = runs_[run_count_ - 1];
+  run.bytes = bytes - run.offset;
+  run.packets = wire::packets_for(run.bytes, run.segment_bytes);
 }
 
 Batch::Run& Batch::extend_run(const Exit& exit, uint8_t slot, uint32_t bytes) {

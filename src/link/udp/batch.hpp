@@ -50,6 +50,10 @@ class Batch {
   };
   struct Message;
 
+  /// It may fault on the payload.
+  void append(const wire::Packet& packet, const Exit& exit, uint8_t slot);
+  /// Takes back all but the first `bytes`, which end with a packet.
+  void truncate(uint32_t bytes);
   /// Counts the next `bytes` of the buffer into the last run, or into a new one.
   Run& extend_run(const Exit& exit, uint8_t slot, uint32_t bytes);
   /// Sends runs that leave by one socket. Returns how many are dealt with, which is at least one.

@@ -1,0 +1,1 @@
+verbena_unit_tests(DEPENDS verbena_runtime)
