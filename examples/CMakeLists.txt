@@ -1,3 +1,13 @@
+# Part of Verbena's build, and also a project by itself wherever Verbena is installed.
+cmake_minimum_required(VERSION 3.25)
+if(TARGET verbena_client)
+  set(library verbena_client)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+else()
+  project(verbena_examples LANGUAGES CXX)
+  find_package(verbena 0.1 REQUIRED)
+  set(library verbena::verbena)
+endif()
+
 add_executable(example_echo echo.cpp)
-target_link_libraries(example_echo PRIVATE verbena_client)
-set_target_properties(example_echo PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+target_link_libraries(example_echo PRIVATE ${library})

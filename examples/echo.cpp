@@ -1,5 +1,6 @@
 // `echo` serves, and `echo HOST TEXT` asks.
 #include <iostream>
+#include <stdexcept>
 #include <verbena/channels.hpp>
 
 void serve(verbena::Endpoint& endpoint) {
@@ -22,9 +23,10 @@ void ask(verbena::Endpoint& endpoint, const char* host, std::string_view text) {
 }
 
 int main(int argc, char** argv) try {
+  if (argc != 1 && argc != 3) throw std::invalid_argument("usage: echo [HOST TEXT]");
   verbena::Endpoint endpoint;
   argc == 3 ? ask(endpoint, argv[1], argv[2]) : serve(endpoint);
-} catch (const verbena::Exception& failure) {
+} catch (const std::exception& failure) {
   std::cerr << failure.what() << '\n';
   return 1;
 }

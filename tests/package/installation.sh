@@ -33,4 +33,20 @@ read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --l
 c++ -std=c++20 "$consumer/main.cpp" "${flags[@]}" -Wl,-rpath,"$prefix/lib" -o linked
 chmod 755 linked
 run ./linked
+manual=$prefix/share/doc/verbena
+{ cmake -S "$manual/examples" -B examples -G Ninja -DCMAKE_PREFIX_PATH="$prefix" && cmake --build examples; } \
+  >examples.log 2>&1 || fail 'the installed examples do not build'
+start echo examples/example_echo
+await_output echo listening
+[[ $(run examples/example_echo 127.0.0.1 hello) == hello ]] || fail 'the example does not echo'
+start usage examples/example_echo 127.0.0.1
+finish usage 1
+expect_output usage '^usage: '
+stop echo
+
+for page in "$manual"/{,docs/}*.md; do
+  while read -r target; do
+    [[ -e ${page%/*}/$target ]] || fail "$page links to $target, which is not installed"
+  done < <(grep -oP '\]\(\K[^):#]+(?=[)#])' "$page")
+done
 echo 'The installation runs a pingpong and a simulation, and outside programs link its library.'
