@@ -16,4 +16,4 @@ foreach(folder base wire engine cm link runtime channel multicast sim study rdma
   target_link_libraries(verbena PRIVATE verbena_${folder})
 endforeach()
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 
-#include "base/units.hpp"
 #include "os/descriptor.hpp"
 
 namespace verbena::cli {
@@ -30,9 +29,8 @@ std::vector<Option> with_group_options(std::vector<Option> options) {
 
 Result<> read_group_options(const Arguments& arguments, uint16_t& port, std::string& secret) {
   if (const char* given = std::getenv("VERBENA_SECRET")) secret = given;
-  return arguments
-      .read("--port", port, [](std::string_view text) { return parse_count(text, 1, UINT16_MAX); })
-      .and_then([&] { return arguments.read("--secret-file", secret, read_secret); });
+  return first_failure({arguments.read("--port", port, count_within(1, UINT16_MAX)),
+                        arguments.read("--secret-file", secret, read_secret)});
 }
 
 }  // namespace verbena::cli

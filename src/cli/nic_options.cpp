@@ -3,31 +3,27 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
+
+#include "cli/output_file.hpp"
+#include "runtime/description.hpp"
+#include "study/input/text.hpp"
 
 namespace verbena::cli {
 namespace {
 
-constexpr int kBadOptionStatus = 2;
-
-/// An absolute path, because the program may change its folder. The file is written much later, so look now.
-Result<std::string> checked_output_path(const std::string& text) {
-  const std::filesystem::path path = std::filesystem::absolute(text);
-  std::error_code ignored;
-  if (is_directory(path, ignored)) return fail("{} is a folder", text);
-  if (access((exists(path, ignored) ? path : path.parent_path() / ".").c_str(), W_OK) != 0) {
-    return fail("cannot write {}: {}", text, std::strerror(errno));
-  }
-  return path.string();
-}
-
-Result<std::string> checked_value(const runtime::OptionSpec& option, const std::string& text) {
-  if (option.value.empty()) return "1";
+Result<std::string> checked_value(const runtime::OptionSpec& option, const std::vector<std::string>& given) {
+  // A list grows when its option is repeated. Of other options, the last counts.
+  const std::string text = option.value.ends_with(",...") ? study::join(given, ",") : given.back();
   if (text.empty()) return fail("the value is empty");
   runtime::Options unused;
   if (const auto parsed = option.parse(text, unused); !parsed) return failure_of(parsed);
   return option.value == "FILE" ? checked_output_path(text) : text;
+}
+
+bool is_one_file(const std::filesystem::path& one, const std::filesystem::path& other) {
+  std::error_code ignored;
+  return !one.empty() && one.lexically_normal() == other.lexically_normal() && !is_other(one, ignored);
 }
 
 }  // namespace
@@ -42,17 +38,23 @@ std::vector<Option> nic_options() {
 
 Result<runtime::Options> apply_nic_options(const Arguments& arguments) {
   for (const runtime::OptionSpec& option : runtime::option_table()) {
-    const auto given = arguments.get(std::string(option.name));
-    if (!given) continue;
-    const auto value = checked_value(option, *given);
-    if (!value) return refuse(kBadOptionStatus, "{}: {}", option.name, value.error().message);
+    const auto given = arguments.all(std::string(option.name));
+    if (given.empty()) continue;
+    const auto value = checked_value(option, given);
+    if (!value) return fail("{}: {}", option.name, value.error().message);
     setenv(std::string(option.variable).c_str(), value->c_str(), 1);
   }
   auto options = runtime::options_from_environment();
-  if (!options) return refuse(kBadOptionStatus, "{}", options.error().message);
-  // Each process appends to a capture, so that children can share it.
-  if (arguments.has("--pcap")) std::ignore = truncate(options->link.capture_path.c_str(), 0);
+  if (!options) return options;
+  runtime::put_process_id(*options);
+  if (is_one_file(options->counters_path, options->link.capture_path)) {
+    return fail("--pcap and --counters both name {}; give each its own file", options->counters_path);
+  }
   return options;
+}
+
+void discard_old_capture(const Arguments& arguments, const runtime::Options& options) {
+  if (arguments.has("--pcap")) std::ignore = truncate(options.link.capture_path.c_str(), 0);
 }
 
 }  // namespace verbena::cli

@@ -44,6 +44,8 @@ await_output holder bound
 doctor 0 '^warning +port: .*--address 127.0.0.2'
 doctor 1 '^problem +port' --link udp
 doctor 0 '^ok +port' --address 127.0.0.2
+doctor 0 '^ok +address' --link shm --address 127.0.0.1
+! grep -q port: doctor.log || fail "--link shm needs no UDP port"
 
 mkdir -p moved/{bin,lib/verbena}
 cp "$VERBENA" moved/bin/

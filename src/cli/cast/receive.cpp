@@ -45,6 +45,10 @@ Result<> store_chunks(const Transfer& transfer, GroupReceiver& group, std::span<
 }  // namespace
 
 Result<> receive_file(const Transfer& transfer) {
+  if (transfer.path == "-") {
+    return fail(
+        "a file is checked before it is handed over, so it cannot go to standard output; name a file");
+  }
   StagedFile file;
   if (auto opened = file.open(transfer.path); !opened) return opened;
   Meter meter(transfer.quiet);

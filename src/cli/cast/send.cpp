@@ -1,54 +1,14 @@
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
 
 #include "base/units.hpp"
 #include "cli/cast/chunk.hpp"
 #include "cli/cast/meter.hpp"
+#include "cli/cast/source_file.hpp"
 #include "cli/cast/transfer.hpp"
-#include "os/descriptor.hpp"
+#include "cli/messages.hpp"
 
 namespace verbena::cli::cast {
 namespace {
-
-class SourceFile {
- public:
-  Result<> open(const std::string& path) {
-    path_ = path;
-    file_.reset(path == "-" ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file_ || fstat(file_.get(), &status_) != 0) return os::system_failure("read " + path);
-    if (S_ISDIR(status_.st_mode))
-      return fail("{} is a folder; to send one, pipe tar into `verbena cast send -`", path);
-    return {};
-  }
-
-  std::optional<uint64_t> size() const {
-    return S_ISREG(status_.st_mode) ? std::optional<uint64_t>(status_.st_size) : std::nullopt;
-  }
-
-  /// The part of `room` that it filled, which is empty at the end.
-  Result<std::span<const std::byte>> read(std::span<std::byte> room) {
-    const ssize_t count = ::read(file_.get(), room.data(), room.size());
-    if (count < 0) return os::system_failure("read " + path_);
-    if (count == 0 && has_changed()) return fail("{} changed while it was being sent", path_);
-    return room.first(count);
-  }
-
- private:
-  bool has_changed() const {
-    struct stat now {};
-    return size() && fstat(file_.get(), &now) == 0 &&
-           (now.st_size != status_.st_size || now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
-            now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec);
-  }
-
-  std::string path_;
-  os::Descriptor file_;
-  struct stat status_ {};
-};
 
 class FileSender {
  public:
@@ -72,8 +32,8 @@ class FileSender {
   void note_loss(const GroupDeparture& departure) {
     ++lost_;
     meter_.clear();
-    std::fprintf(stderr, "verbena: lost member %s: %s\n", departure.member.name.c_str(),
-                 departure.failed ? departure.reason.c_str() : "it left");
+    print_error(fmt::format("lost member {}: {}", departure.member.name,
+                            departure.failed ? departure.reason : "it left"));
   }
 
   Result<> gather(size_t members) {

@@ -29,23 +29,21 @@ Result<int> run_cast(const Arguments& arguments, const std::function<Result<>(co
                                     .group = arguments.get("--group").value_or(""),
                                     .name = arguments.get("--name").value_or(""),
                                     .device = arguments.get("--device").value_or("")},
-                          .quiet = arguments.has("--quiet")};
-  const Result<> done =
-      read_group_options(arguments, transfer.group.port, transfer.group.secret)
-          .and_then([&] { return arguments.read("--wait", transfer.wait, parse_duration); })
-          .and_then([&] { return arguments.read("--timeout", transfer.timeout, parse_duration); })
-          .and_then([&] { return act(transfer); });
-  if (!done) return fail("{}", done.error().message);
-  return 0;
+                          .quiet = arguments.flag("--quiet")};
+  const auto read = first_failure({
+      read_group_options(arguments, transfer.group.port, transfer.group.secret),
+      arguments.read("--wait", transfer.wait, parse_duration),
+      arguments.read("--timeout", transfer.timeout, parse_duration),
+  });
+  return read.and_then([&] { return act(transfer); }).map([] { return 0; });
 }
 
 Result<int> run_cast_send(const Arguments& arguments) {
   size_t members = 0;
-  const auto counted = arguments.read("--members", members,
-                                      [](std::string_view text) { return parse_count(text, 1, UINT16_MAX); });
+  const auto counted = arguments.read("--members", members, count_within(1, UINT16_MAX));
   if (!counted) return failure_of(counted);
   return run_cast(arguments, [&](const cast::Transfer& transfer) {
-    return cast::send_file(transfer, members, arguments.has("--keep-going"));
+    return cast::send_file(transfer, members, arguments.flag("--keep-going"));
   });
 }
 

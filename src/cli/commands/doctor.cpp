@@ -3,6 +3,7 @@
 
 #include "cli/command.hpp"
 #include "cli/doctor/checks.hpp"
+#include "cli/messages.hpp"
 #include "cli/nic_options.hpp"
 
 namespace verbena::cli {
@@ -10,7 +11,7 @@ namespace {
 
 Result<int> examine(const Arguments& arguments) {
   const auto options = apply_nic_options(arguments);
-  if (!options) return failure_of(options);
+  if (!options) return failed_with(kUsageStatus, options.error());
   std::vector<doctor::Finding> findings = doctor::check_machine(options->link);
   if (arguments.has("PROGRAM")) findings.push_back(doctor::check_program(arguments.all("PROGRAM").front()));
 

@@ -1,26 +1,18 @@
 #include "cli/manual/manual.hpp"
 
 #include <filesystem>
-#include <fstream>
 
-#include "os/descriptor.hpp"
+#include "study/output/files.hpp"
 
 namespace verbena::cli {
 namespace {
 
 Result<> write_manual_file(const std::filesystem::path& path, const std::string& text) {
-  std::error_code error;
-  std::filesystem::create_directories(path.parent_path(), error);
-  std::ofstream file(path);
-  if (file << text << std::flush) return {};
-  return fail("{}", os::system_failure("write " + path.string()).value().message);
+  return study::prepare_folder(path.parent_path()).and_then([&] { return study::write_file(path, text); });
 }
 
 Result<int> write_manual(const Arguments& arguments) {
-  const Command root{.name = "verbena",
-                     .summary = "An RDMA NIC in software, and a data-centre simulator on the same engine",
-                     .options = {{"--version", "", "Print the version"}},
-                     .subcommands = all_commands()};
+  const Command root = root_command();
   const std::filesystem::path out = *arguments.get("--out");
   for (const NamedCommand& named : list_commands(root)) {
     const auto written =

@@ -1,17 +1,14 @@
 #include "perf/perf.hpp"
 
-#include <cerrno>
 #include <cstdio>
-#include <fstream>
 
 #include "base/units.hpp"
 #include "cli/command.hpp"
+#include "cli/output_file.hpp"
 #include "os/descriptor.hpp"
 
 namespace verbena::cli {
 namespace {
-
-Result<uint64_t> parse_perf_port(std::string_view text) { return parse_count(text, 0, UINT16_MAX); }
 
 Result<bool> parse_on_or_off(std::string_view text) {
   if (text != "on" && text != "off") return fail("'{}' is not on or off", text);
@@ -30,32 +27,24 @@ Result<Duration> parse_seconds(const std::string& text) {
   return fail("'{}' is not a number of seconds above 0, such as 3 or 0.5", text);
 }
 
-Result<> first_failure(std::initializer_list<Result<>> results) {
-  for (const Result<>& result : results) {
-    if (!result) return result;
-  }
-  return {};
-}
-
-/// The file is opened first, so that a wrong path does not cost a whole run.
+/// `run` gives its report as text and as JSON.
 template <typename Run>
 Result<int> run_and_report(const Arguments& arguments, Run run) {
-  const std::string path = arguments.get("--json").value_or("/dev/null");
-  const auto cannot_write = [&] { return fail("{}", os::system_failure("write " + path).value().message); };
-  if (!std::ofstream(path, std::ios::app)) return cannot_write();
+  std::string path;
+  if (const auto read = arguments.read("--json", path, checked_output_path); !read) return failure_of(read);
   const Result<std::pair<std::string, std::string>> texts = run();
   if (!texts) return failure_of(texts);
   fmt::print("{}", texts->first);
-  if (!(std::ofstream(path) << texts->second << std::flush)) return cannot_write();
-  return 0;
+  if (path.empty()) return 0;
+  return os::write_file(path, texts->second).map([] { return 0; });
 }
 
 Result<int> serve_perf(const Arguments& arguments) {
   perf::ServerOptions options{.address = arguments.get("--listen").value_or(""),
-                              .read = arguments.has("--read")};
+                              .read = arguments.flag("--read")};
   options.endpoint.credits = arguments.has("--cache");
   const auto read = first_failure({
-      arguments.read("--port", options.port, parse_perf_port),
+      arguments.read("--port", options.port, count_within(0, UINT16_MAX)),
       arguments.read("--credits", options.endpoint.credits, parse_on_or_off),
       arguments.read("--cache", options.endpoint.cache_bytes, parse_size_up_to_a_gibibyte),
       arguments.read("--window", options.endpoint.receive_window_bytes, parse_size_up_to_a_gibibyte),
@@ -91,17 +80,16 @@ Result<> read_mixes(const Arguments& arguments, std::vector<perf::Mix>& mixes) {
 
 Result<int> send_perf(const Arguments& arguments) {
   perf::SenderOptions options{.host = arguments.all("HOST").front(),
-                              .plan = {.verify = arguments.has("--verify") || arguments.has("--corrupt")},
-                              .copy = arguments.has("--copy"),
-                              .corrupt = arguments.has("--corrupt")};
+                              .plan = {.verify = arguments.flag("--verify") || arguments.flag("--corrupt")},
+                              .copy = arguments.flag("--copy"),
+                              .corrupt = arguments.flag("--corrupt")};
   // --depth is the only limit on what a channel has outstanding.
   options.endpoint.send_queue_bytes = SIZE_MAX;
   const auto read = first_failure({
       read_mixes(arguments, options.plan.mixes),
-      arguments.read("--port", options.port, parse_perf_port),
+      arguments.read("--port", options.port, count_within(0, UINT16_MAX)),
       arguments.read("--seconds", options.duration, parse_seconds),
-      arguments.read("--threads", options.threads,
-                     [](const auto& text) { return parse_count(text, 1, 1024); }),
+      arguments.read("--threads", options.threads, count_within(1, 1024)),
       arguments.read("--mode", options.plan.mode, perf::parse_mode),
       arguments.read("--segment", options.endpoint.segment_bytes, parse_size_up_to_a_gibibyte),
       arguments.read("--quota", options.endpoint.quota_bytes, parse_size_up_to_a_gibibyte),
@@ -147,12 +135,12 @@ Command perf_command() {
            {"--mix", "KEY=VALUE,...",
             "A set of channels, with the keys channels, size, depth, priority and weight; may be repeated",
             false, true},
-           {"--mode", "MODE", "channels (default), or a baseline on plain verbs: queue-pairs or locked"},
+           {"--mode", "channels|queue-pairs|locked", "channels (default), or a baseline on plain verbs"},
            {"--verify", "", "The server checks every byte, and a wrong one fails both"},
            {"--corrupt", "", "Verify, and send a wrong byte on purpose"},
            {"--copy", "", "Let the library copy each message, instead of sending from registered memory"},
-           {"--segment", "BYTES", "The most that one channel posts in one turn"},
-           {"--quota", "BYTES", "The most that is posted at a time"},
+           {"--segment", "BYTES", "The most that one channel posts in one turn (default 64KiB)"},
+           {"--quota", "BYTES", "The most that is posted at a time (default 256KiB)"},
            json},
       .run = send_perf};
   return {.name = "perf",

@@ -1,14 +1,17 @@
 #include "study/batch/reproduce.hpp"
 
+#include "cli/messages.hpp"
 #include "cli/study_options.hpp"
+#include "study/batch/workers.hpp"
 
 namespace verbena::cli {
 namespace {
 
-std::string experiment_names() {
-  std::string names;
-  for (const study::Experiment& experiment : study::all_experiments()) names += experiment.name + ", ";
-  return names + "or all";
+std::vector<std::string> experiment_names() {
+  std::vector<std::string> names;
+  for (const study::Experiment& experiment : study::all_experiments()) names.push_back(experiment.name);
+  names.emplace_back("all");
+  return names;
 }
 
 void print_experiment(const study::Report& report, const std::filesystem::path& page) {
@@ -25,11 +28,12 @@ Result<int> run_reproduce(const Arguments& arguments) {
   const std::string name = *arguments.get("NAME");
   std::vector<study::Experiment> chosen = study::all_experiments();
   std::erase_if(chosen, [&](const study::Experiment& one) { return name != "all" && one.name != name; });
-  if (chosen.empty()) return fail("there is no experiment '{}'; name {}", name, experiment_names());
+  if (chosen.empty())
+    return fail("there is no experiment '{}'; name one of {}", name, study::join(experiment_names(), ", "));
 
   study::ReproduceOptions options{.scenarios = arguments.get("--scenarios").value_or(shipped_scenarios()),
                                   .out = *arguments.get("--out"),
-                                  .quick = arguments.has("--quick"),
+                                  .quick = arguments.flag("--quick"),
                                   .jobs = study::usable_cores()};
   if (const auto read = read_jobs(arguments, options.jobs); !read) return failure_of(read);
   for (const study::Experiment& experiment : chosen) {
@@ -46,11 +50,14 @@ Result<int> run_reproduce(const Arguments& arguments) {
 Command reproduce_command() {
   return {.name = "reproduce",
           .summary = "Simulate a published experiment, and show its figures beside the paper's",
-          .options = {{"NAME", "", "The experiment: " + experiment_names(), true},
+          .options = {{.name = "NAME",
+                       .help = "The experiment: " + study::join(experiment_names(), ", "),
+                       .required = true,
+                       .choices = experiment_names},
                       {"--out", "DIR", "The folder for NAME.json, NAME.html and the CSV files", true},
                       {"--quick", "", "Fewer and shorter runs, for rough figures"},
                       {"--scenarios", "DIR", "An edited copy of the scenarios that ship"},
-                      {"--jobs", "N", "Runs at once; by default, one for each core"}},
+                      jobs_option()},
           .run = run_reproduce,
           .details = "The scenarios are in share/verbena/scenarios/NAME, beside the folder of this program."};
 }

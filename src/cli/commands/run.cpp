@@ -5,7 +5,9 @@
 
 #include "cli/command.hpp"
 #include "cli/installation.hpp"
+#include "cli/messages.hpp"
 #include "cli/nic_options.hpp"
+#include "cli/programs.hpp"
 #include "link/addresses.hpp"
 
 namespace verbena::cli {
@@ -40,22 +42,32 @@ Result<> preload_library() {
   return {};
 }
 
-Result<int> run_program(const Arguments& arguments) {
-  const auto options = apply_nic_options(arguments);
-  if (!options) return failure_of(options);
-  if (const auto addresses = link::Addresses::discover(options->link.address); !addresses) {
-    return fail("{}", addresses.error().message);
-  }
-  if (const auto preloaded = preload_library(); !preloaded) return failure_of(preloaded);
-
-  std::vector<std::string> words = arguments.all("PROGRAM");
+/// Returns only if it fails, with the errno.
+int execute(std::vector<std::string> words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
   execvp(pointers[0], pointers.data());
-  return refuse(errno == ENOENT ? kNotFoundStatus : kCannotExecuteStatus, "cannot run {}: {}", words[0],
-                std::strerror(errno));
+  return errno;
+}
+
+Result<int> run_program(const Arguments& arguments) {
+  const auto options = apply_nic_options(arguments);
+  if (!options) return failed_with(kUsageStatus, options.error());
+  if (const auto addresses = link::Addresses::discover(options->link.address); !addresses) {
+    return failure_of(addresses);
+  }
+  if (const auto preloaded = preload_library(); !preloaded) return failure_of(preloaded);
+
+  const std::vector<std::string> words = arguments.all("PROGRAM");
+  const auto program = find_program(words.front());
+  if (program) discard_old_capture(arguments, *options);
+  const int cause = execute(words);
+  const std::string cure = program ? "`verbena doctor " + words.front() + "` checks it and its interpreter"
+                                   : program.error().message;
+  return failed_with(cause == ENOENT ? kNotFoundStatus : kCannotExecuteStatus,
+                     {fmt::format("cannot run {}: {}; {}", words.front(), std::strerror(cause), cure)});
 }
 
 }  // namespace

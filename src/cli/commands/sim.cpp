@@ -1,3 +1,4 @@
+#include "cli/messages.hpp"
 #include "cli/study_options.hpp"
 #include "study/output/progress_bar.hpp"
 #include "study/output/run_files.hpp"
@@ -32,12 +33,11 @@ Result<int> run_sim(const Arguments& arguments) {
   const auto input = read_sim_input(arguments);
   if (!input) return failure_of(input);
   print_warnings(input->warnings);
-  if (arguments.has("--check")) {
+  if (arguments.flag("--check")) {
     fmt::print("{} is valid: {}.\n", input->file.name, study::describe(input->scenario));
     return 0;
   }
   const std::filesystem::path out = arguments.get("--out").value_or("");
-  if (out.empty() && arguments.has("--out")) return fail("--out: the folder's name is empty");
   if (const auto ready = study::prepare_outputs(*input, out); !ready) return failure_of(ready);
 
   const auto results = study::ProgressBar("sim", 1).simulate(input->scenario);
@@ -52,7 +52,7 @@ Result<int> run_sim(const Arguments& arguments) {
 Command sim_command() {
   return {.name = "sim",
           .summary = "Simulate a TOML scenario or an HPCC config.txt",
-          .options = {{"FILE", "", "A scenario, a config.txt, or the name of an example", true},
+          .options = {scenario_option(),
                       {"--out", "DIR", "Write a page, CSV and JSON into this folder"},
                       {"--set", "KEY=VALUE",
                        "Override a key, such as congestion.algorithm=hpcc; may be repeated"},

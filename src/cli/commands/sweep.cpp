@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <thread>
 
+#include "cli/messages.hpp"
 #include "cli/study_options.hpp"
+#include "study/batch/workers.hpp"
 
 namespace verbena::cli {
 namespace {
@@ -14,10 +16,11 @@ Result<study::Grid> read_sweep_grid(const Arguments& arguments) {
   auto varied = read_settings(arguments, "--vary");
   if (!settings || !varied) return failure_of(settings ? varied : settings);
   if (const auto seeds = arguments.get("--seeds")) {
-    const bool count = parse_count(*seeds).has_value();
+    const auto count = parse_count(*seeds);
+    if (count == 0U) return fail("--seeds: give a count of at least 1, or a list such as 0,7");
     varied->push_back({"seed", count ? "1.." + *seeds : *seeds, "--seeds " + *seeds});
   }
-  study::GridOptions options{.settings = *settings, .quick = arguments.has("--quick")};
+  study::GridOptions options{.settings = *settings, .quick = arguments.flag("--quick")};
   for (const study::Setting& setting : *varied) {
     const auto dimension = study::parse_dimension(setting);
     if (!dimension) return failure_of(dimension);
@@ -67,7 +70,7 @@ Result<int> run_sweep(const Arguments& arguments) {
   study::SweepOptions options{
       .out = *arguments.get("--out"),
       .rank = study::find_rank(std::getenv),
-      .details = arguments.has("--details"),
+      .details = arguments.flag("--details"),
       .build = study::checksum_of(study::read_from_disk("/proc/self/exe").value_or(""))};
   // Ranks that the launcher has bound to cores have those to themselves; others share the host's.
   const size_t cores = study::usable_cores();
@@ -86,12 +89,12 @@ Command sweep_command() {
   return {
       .name = "sweep",
       .summary = "Simulate a grid of settings and seeds on all cores",
-      .options = {{"FILE", "", "A scenario, a config.txt, or the name of an example", true},
+      .options = {scenario_option(),
                   {"--out", "DIR", "The folder for the results; what is done there is not run again", true},
                   {"--vary", "KEY=A,B,C", "A dimension of the grid; 1..8 is a range; may be repeated"},
                   {"--seeds", "N", "Run each point with seeds 1 to N, or with those of a list"},
                   {"--set", "KEY=VALUE", "Override a key at every point; may be repeated"},
-                  {"--jobs", "N", "Runs at once; by default, one for each core"},
+                  jobs_option(),
                   {"--details", "", "Keep each run's page and CSV files too"},
                   {"--quick", "", "Apply the scenario's [quick] table"}},
       .run = run_sweep,

@@ -1,17 +1,22 @@
 #include <sys/signalfd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "base/units.hpp"
 #include "cli/group_options.hpp"
+#include "cli/messages.hpp"
 #include "cli/nic_options.hpp"
 #include "cli/switch/live_switch.hpp"
-#include "runtime/description.hpp"
 
 namespace verbena::cli {
 namespace {
 
 constexpr uint32_t kMostSwitchClients = 30'000;
+/// A switch takes these, so that one set of options serves a whole job, but it has no queue pairs for them.
+constexpr std::array kOptionsOfProgramsOnly = {"--recovery-pool", "--stateless", "--context-cache",
+                                               "--explain",       "--fault",     "--part-id"};
 
 Result<os::Descriptor> catch_stop_signals() {
   std::signal(SIGPIPE, SIG_IGN);  // Whoever read the log may have gone.
@@ -29,20 +34,28 @@ Result<Duration> parse_member_timeout(std::string_view text) {
   return timeout;
 }
 
-Result<> serve_groups(const Arguments& arguments, runtime::Options options) {
-  runtime::put_process_id(options);
+Result<> serve_groups(const Arguments& arguments, const runtime::Options& options) {
   multicast::SwitchConfig config;
   uint16_t port = multicast::control::kDefaultPort;
-  const auto parse_limit = [](std::string_view text) { return parse_count(text, 1, kMostSwitchClients); };
   const auto stop =
-      read_group_options(arguments, port, config.secret)
-          .and_then([&] { return arguments.read("--max-clients", config.max_clients, parse_limit); })
-          .and_then([&] { return arguments.read("--max-members", config.max_members, parse_limit); })
-          .and_then([&] { return arguments.read("--timeout", config.timeout, parse_member_timeout); })
+      first_failure(
+          {
+              read_group_options(arguments, port, config.secret),
+              arguments.read("--max-clients", config.max_clients, count_within(1, kMostSwitchClients)),
+              arguments.read("--max-members", config.max_members, count_within(1, kMostSwitchClients)),
+              arguments.read("--timeout", config.timeout, parse_member_timeout),
+          })
           .and_then(catch_stop_signals);
   if (!stop) return failure_of(stop);
-  LiveSwitch device(options, arguments.has("--quiet"));
-  if (auto opened = device.open(std::move(config), port); !opened) return opened;
+  // The TCP port comes first, so that a second switch leaves the first one's capture alone.
+  auto listener =
+      link::Addresses::discover(options.link.address).and_then([&](const link::Addresses& addresses) {
+        return ControlListener::open(addresses.gids().front(), port);
+      });
+  if (!listener) return failure_of(listener);
+  discard_old_capture(arguments, options);
+  LiveSwitch device(options, arguments.flag("--quiet"));
+  if (auto opened = device.open(std::move(config), std::move(*listener)); !opened) return opened;
   device.run(stop->get());
   if (options.counters_path.empty()) return {};
   return os::write_file(options.counters_path, device.describe_counters());
@@ -50,10 +63,11 @@ Result<> serve_groups(const Arguments& arguments, runtime::Options options) {
 
 Result<int> run_switch(const Arguments& arguments) {
   const auto options = apply_nic_options(arguments);
-  if (!options) return failure_of(options);
-  if (const auto served = serve_groups(arguments, *options); !served)
-    return fail("{}", served.error().message);
-  return 0;
+  if (!options) return failed_with(kUsageStatus, options.error());
+  for (const std::string name : kOptionsOfProgramsOnly) {
+    if (arguments.has(name)) print_warnings({name + " has no effect on a switch; give it to `verbena run`"});
+  }
+  return serve_groups(arguments, *options).map([] { return 0; });
 }
 
 }  // namespace
@@ -63,7 +77,11 @@ Command switch_command() {
       {{"--max-clients", "N", "Senders and members of all groups together (default 1000)"},
        {"--max-members", "N", "Members of one group (default 256)"},
        {"--timeout", "TIME", "A member that owes an answer for this long is dead (default 5s)"}});
-  for (Option& option : nic_options()) options.push_back(std::move(option));
+  for (Option& option : nic_options()) {
+    if (std::ranges::count(kOptionsOfProgramsOnly, option.name) > 0)
+      option.help = "Has no effect on a switch";
+    options.push_back(std::move(option));
+  }
   return {.name = "switch",
           .summary = "Run a multicast switch, which copies one WRITE to every member of a group",
           .options = std::move(options),

@@ -119,6 +119,7 @@ std::vector<Finding> check_network(const link::Config& config) {
   const Finding address{
       "address", kFine,
       fmt::format("GID 0 is {}, and the MTU {}", wire::to_string(gid.address), addresses->mtu())};
+  if (config.mode == link::Mode::kShm) return {address};
   const auto socket = link::udp::open_unicast_socket(gid, config);
   if (!socket) {
     // Without --address or --link udp, shared memory carries on alone.

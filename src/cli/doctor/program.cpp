@@ -3,13 +3,13 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <optional>
 #include <sstream>
 
 #include "cli/doctor/checks.hpp"
+#include "cli/programs.hpp"
 #include "os/descriptor.hpp"
 
 namespace verbena::cli::doctor {
@@ -20,20 +20,6 @@ constexpr int kMostInterpreters = 4;
 
 Finding program_problem(std::string text, std::string cure) {
   return {"program", Verdict::kProblem, std::move(text), std::move(cure)};
-}
-
-std::optional<std::string> find_executable(const std::string& name) {
-  const auto is_executable = [](const std::string& path) {
-    std::error_code ignored;
-    return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
-  };
-  if (name.find('/') != std::string::npos) return is_executable(name) ? std::optional(name) : std::nullopt;
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (const std::string file = std::filesystem::path(folder) / name; is_executable(file)) return file;
-  }
-  return std::nullopt;
 }
 
 template <typename T>
@@ -120,13 +106,16 @@ std::string interpreter_of(const std::string& script) {
 Finding check_program(const std::string& name) {
   std::string next = name;
   for (int depth = 0; depth <= kMostInterpreters; ++depth) {
-    const auto path = find_executable(next);
-    if (!path)
-      return program_problem("there is no executable file " + next, "check its name, its mode and PATH");
+    const auto path = find_program(next);
+    if (!path) return program_problem("there is no executable file " + next, path.error().message);
     const auto file = os::read_file(*path);
     if (!file)
       return {"program", Verdict::kWarning, file.error().message, "make it readable to have it checked"};
     if (!file->starts_with("#!")) return check_binary(*path, *file);
+    if (file->substr(0, file->find('\n')).ends_with('\r')) {
+      return program_problem(*path + " has Windows line endings, which spoil its #! line",
+                             "convert it with dos2unix");
+    }
     next = interpreter_of(*file);
   }
   return program_problem(name + " has too many levels of interpreters", "name a binary on its #! line");

@@ -1,61 +1,78 @@
 #include <algorithm>
 
 #include "cli/manual/manual.hpp"
+#include "study/input/text.hpp"
 
 namespace verbena::cli {
 namespace {
 
-// The first function is generated. It sets `children`, `options` and, if the previous word is an option that
-// takes a value, `takes_value` and `choices`.
+// The first function is generated. It sets `children`, `options` and `choices`, which are those of the
+// command's argument or, with `takes_value`, of the option that is the previous word. `argument` names the
+// former.
 constexpr const char* kCompletionScript = R"(# bash completion for verbena
 
 _verbena_describe() {{
-  children='' options='' choices='' takes_value=''
+  children='' options='' argument='' choices='' takes_value=''
   case $1 in
 {}  esac
 }}
 
 _verbena() {{
-  local current=${{COMP_WORDS[COMP_CWORD]}} path=verbena children options choices takes_value index
-  for ((index = 1; index < COMP_CWORD; index++)); do
-    if [[ ${{COMP_WORDS[index]}} == -- ]]; then
+  local current=${{COMP_WORDS[COMP_CWORD]}} path=verbena previous='' word index
+  local children options argument choices takes_value
+  for ((index = 1; index <= COMP_CWORD; index++)); do
+    word=${{COMP_WORDS[index]}}
+    _verbena_describe "$path" "$previous"
+    # Bash makes words of the = in --link=udp and of the : in request:1.
+    if [[ $word == [=:] ]]; then
+      ((index < COMP_CWORD)) || current=''
+      [[ -n $takes_value ]] || previous=$word
+    elif [[ $argument == PROGRAM && -z $takes_value && $previous != [=:] && ($previous == -- || $word != -*) ]]; then
       # The rest is another program's command line.
-      declare -F _command_offset >/dev/null && _command_offset $((index + 1))
+      declare -F _command_offset >/dev/null && _command_offset "$index"
       return
+    else
+      [[ $index -lt $COMP_CWORD && " $children " == *" $word "* ]] && path+=" $word"
+      previous=$word
     fi
-    _verbena_describe "$path" ''
-    [[ " $children " == *" ${{COMP_WORDS[index]}} "* ]] && path+=" ${{COMP_WORDS[index]}}"
   done
-  _verbena_describe "$path" "${{COMP_WORDS[COMP_CWORD - 1]}}"
   if [[ -z $takes_value ]]; then
-    choices=$children
+    choices+=$children
     [[ $current == -* ]] && choices="$options --help"
   fi
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")
+  if [[ $argument == FILE && -z $takes_value && $current != -* && ${{#COMPREPLY[@]}} -gt 0 ]]; then
+    compopt -o filenames 2>/dev/null
+    mapfile -t -O "${{#COMPREPLY[@]}}" COMPREPLY < <(compgen -f -- "$current")
+  fi
 }}
 
 complete -o default -F _verbena verbena
 )";
 
 /// "auto|shm|udp" lists an option's values, where "FILE" only names one.
-std::string value_choices(std::string value) {
-  if (value.find('|') == std::string::npos) return "";
-  std::replace(value.begin(), value.end(), '|', ' ');
-  return value;
+std::string choices_of(const Option& option) {
+  if (option.choices != nullptr) return study::join(option.choices(), " ");
+  std::string choices = option.value.find('|') == std::string::npos ? "" : option.value;
+  std::replace(choices.begin(), choices.end(), '|', ' ');
+  return choices;
 }
 
 std::string completion_case(const NamedCommand& named) {
-  std::string children, options, values;
+  std::string children, options, argument, values;
   for (const Command& child : named.command->subcommands) children += " " + child.name;
   for (const Option& option : named.command->options) {
-    if (!option.name.starts_with('-')) continue;
+    if (option.is_positional()) {
+      argument = fmt::format(" argument={} choices='{}'", option.name, choices_of(option));
+      continue;
+    }
     options += " " + option.name;
-    if (option.value.empty()) continue;
-    values += fmt::format("      [[ $2 == {} ]] && takes_value=1 choices='{}'\n", option.name,
-                          value_choices(option.value));
+    if (option.is_flag()) continue;
+    values +=
+        fmt::format("      [[ $2 == {} ]] && takes_value=1 choices='{}'\n", option.name, choices_of(option));
   }
-  return fmt::format("    '{}')\n      children='{}' options='{}'\n{}      ;;\n", named.words, children,
-                     options, values);
+  return fmt::format("    '{}')\n      children='{}' options='{}'{}\n{}      ;;\n", named.words, children,
+                     options, argument, values);
 }
 
 }  // namespace

@@ -20,11 +20,11 @@ std::string roff(std::string_view text) {
 }
 
 std::string roff_option(const Option& option) {
-  if (!option.name.starts_with('-')) {
+  if (option.is_positional()) {
     return fmt::format("\\fI{}\\fR{}", roff(option.name), option.repeated ? "..." : "");
   }
   const std::string name = fmt::format("\\fB{}\\fR", roff(option.name));
-  return option.value.empty() ? name : fmt::format("{} \\fI{}\\fR", name, roff(option.value));
+  return option.is_flag() ? name : fmt::format("{} \\fI{}\\fR", name, roff(option.value));
 }
 
 std::string synopsis(const NamedCommand& named) {
@@ -32,7 +32,7 @@ std::string synopsis(const NamedCommand& named) {
   if (!named.command->subcommands.empty()) text += "\\fICOMMAND\\fR ...\n";
   std::vector<Option> options = named.command->options;
   std::stable_partition(options.begin(), options.end(),
-                        [](const Option& each) { return each.name[0] == '-'; });
+                        [](const Option& each) { return !each.is_positional(); });
   for (const Option& option : options) {
     text += option.required ? roff_option(option) + "\n" : fmt::format("[{}]\n", roff_option(option));
   }
@@ -40,16 +40,6 @@ std::string synopsis(const NamedCommand& named) {
 }
 
 }  // namespace
-
-std::vector<NamedCommand> list_commands(const Command& root) {
-  std::vector<NamedCommand> all{{root.name, &root}};
-  for (size_t next = 0; next < all.size(); ++next) {
-    const NamedCommand parent = all[next];
-    for (const Command& child : parent.command->subcommands)
-      all.push_back({parent.words + " " + child.name, &child});
-  }
-  return all;
-}
 
 std::string page_name(std::string words) {
   std::replace(words.begin(), words.end(), ' ', '-');

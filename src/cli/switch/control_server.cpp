@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 
 #include <array>
+#include <cstring>
 
 #include "os/clock.hpp"
 #include "wire/socket_address.hpp"
@@ -28,22 +29,26 @@ void watch_for_dead_host(const os::Descriptor& socket) {
 
 }  // namespace
 
-Result<> ControlServer::listen(const wire::Address& address, uint32_t interface_index, uint16_t port) {
+Result<ControlListener> ControlListener::open(const link::Gid& gid, uint16_t port) {
+  const wire::SocketAddress name(gid.address, port, gid.interface_index);
+  os::Descriptor socket(::socket(name.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (socket) set_socket_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  if (socket && bind(socket.get(), &name.any, name.size()) == 0 && listen(socket.get(), SOMAXCONN) == 0) {
+    return ControlListener{std::move(socket), gid.address, port};
+  }
+  const int cause = errno;
+  const std::string place = fmt::format("TCP port {} of {}", port, wire::to_string(gid.address));
+  if (cause == EADDRINUSE)
+    return fail("{} is in use, perhaps by another switch; --port takes another", place);
+  return fail("cannot listen on {}: {}; --port takes another", place, std::strerror(cause));
+}
+
+Result<> ControlServer::start(ControlListener listener) {
   auto poller = os::Poller::open();
   if (!poller) return failure_of(poller);
   poller_ = std::move(*poller);
-  address_ = address;
-  const wire::SocketAddress name(address, port, interface_index);
-  listener_.reset(socket(name.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (listener_) set_socket_option(listener_, SOL_SOCKET, SO_REUSEADDR, 1);
-  if (!listener_ || bind(listener_.get(), &name.any, name.size()) != 0 ||
-      ::listen(listener_.get(), SOMAXCONN) != 0) {
-    if (errno == EADDRINUSE) {
-      return fail("TCP port {} of {} is in use, perhaps by another switch; --port takes another", port,
-                  wire::to_string(address));
-    }
-    return os::system_failure(fmt::format("listen on TCP port {} of {}", port, wire::to_string(address)));
-  }
+  address_ = listener.address;
+  listener_ = std::move(listener.socket);
   return poller_.add(listener_, *this);
 }
 

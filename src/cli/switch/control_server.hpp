@@ -3,17 +3,26 @@
 #include <map>
 #include <vector>
 
+#include "link/addresses.hpp"
 #include "multicast/switch.hpp"
 #include "os/poller.hpp"
 
 namespace verbena::cli {
+
+struct ControlListener {
+  static Result<ControlListener> open(const link::Gid& gid, uint16_t port);
+
+  os::Descriptor socket;
+  wire::Address address;
+  uint16_t port = 0;
+};
 
 /// The TCP end of a live switch: it takes connections, and carries bytes between them and the Switch.
 class ControlServer final : os::Watcher {
  public:
   explicit ControlServer(multicast::Switch& device) : device_(device) {}
 
-  Result<> listen(const wire::Address& address, uint32_t interface_index, uint16_t port);
+  Result<> start(ControlListener listener);
   /// Readable when serve() has work.
   int descriptor() const { return poller_.descriptor(); }
   void serve() { poller_.dispatch(); }

@@ -20,7 +20,7 @@ constexpr uint64_t kRingWindowBytes = uint64_t{link::shm::kBulkBytes} * 5 / 8;
 
 }  // namespace
 
-Result<> LiveSwitch::open(multicast::SwitchConfig config, uint16_t tcp_port) {
+Result<> LiveSwitch::open(multicast::SwitchConfig config, ControlListener listener) {
   if (sodium_init() < 0) return fail("cannot start libsodium");
   auto port = link::Port::open(options_.link, *this);
   if (!port) return failure_of(port);
@@ -33,11 +33,9 @@ Result<> LiveSwitch::open(multicast::SwitchConfig config, uint16_t tcp_port) {
   config.selective = options_.nic.recovery.mode != engine::Recovery::kGoBackN;
   control_.emplace(device_.emplace(std::move(config), static_cast<multicast::SwitchHost&>(*this)));
 
-  const link::Gid& gid = port_->addresses().gids().front();
-  if (auto listening = control_->listen(gid.address, gid.interface_index, tcp_port); !listening)
-    return listening;
-  log(fmt::format("listening at {}, TCP port {}{}", wire::to_string(gid.address), tcp_port,
-                  port_->addresses().is_chosen() ? "" : "; for other hosts, give --address"));
+  const std::string place = fmt::format("{}, TCP port {}", wire::to_string(listener.address), listener.port);
+  if (auto started = control_->start(std::move(listener)); !started) return started;
+  log("listening at " + place + (port_->addresses().is_chosen() ? "" : "; for other hosts, give --address"));
   return {};
 }
 

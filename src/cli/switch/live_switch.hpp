@@ -15,7 +15,7 @@ class LiveSwitch final : multicast::SwitchHost, link::Receiver {
  public:
   LiveSwitch(runtime::Options options, bool quiet) : options_(std::move(options)), quiet_(quiet) {}
 
-  Result<> open(multicast::SwitchConfig config, uint16_t tcp_port);
+  Result<> open(multicast::SwitchConfig config, ControlListener listener);
   /// Until `stop` is readable.
   void run(int stop);
   /// What --counters writes.

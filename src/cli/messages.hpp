@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "base/result.hpp"
+
+// What the commands say on standard error.
+namespace verbena::cli {
+
+inline constexpr int kUsageStatus = 2;
+
+inline void print_error(const std::string& message) {
+  std::fprintf(stderr, "verbena: %s\n", message.c_str());
+}
+
+inline void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) print_error("warning: " + warning);
+}
+
+/// Prints the error and gives `status`, for a command that ends with another status than 1.
+inline int failed_with(int status, const Error& error) {
+  print_error(error.message);
+  return status;
+}
+
+}  // namespace verbena::cli

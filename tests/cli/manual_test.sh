@@ -1,0 +1,60 @@
+#!/bin/bash
+# --help, the man pages, completion and docs/ describe the same commands and options.
+# shellcheck source=../study/lib.sh
+source "$(dirname "$0")/../study/lib.sh"
+docs=$here/../../docs
+
+verbena manual --out .
+# shellcheck source=/dev/null
+source bash-completion/completions/verbena
+
+# offered WORD...: what completion gives for the last word.
+offered() {
+  COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMPREPLY=()
+  _verbena || true
+  echo "${COMPREPLY[*]}"
+}
+offers() { [[ $(offered verbena "${@:2}") == "$1" ]] || fail "'${*:2}' completes to '$(offered verbena "${@:2}")', not '$1'"; }
+# Stands in for bash-completion's function that completes another program's line.
+_command_offset() { COMPREPLY=("program at $1"); }
+
+declare -A pages=(
+  [run]=running.md [doctor]=debugging.md [stat]=debugging.md [sim]=simulating.md [sweep]=simulating.md
+  [reproduce]=reproducing.md [manual]=installing.md [perf]=channels.md [cast]=multicast.md
+  [switch]='multicast.md running.md')
+
+# check WORD...: a command and those below it.
+check() {
+  local child option page options
+  verbena "$@" --help >usage
+  options=$(sed -En 's/^  (--[a-z-]+).*/\1/p' usage | xargs)
+  offers "${options:+$options }--help" "$@" --
+  page=man/man1/$(tr ' ' - <<<"verbena $*").1
+  for option in $options; do
+    says "\\fB${option//-/\\-}\\fR" "$page"
+    # shellcheck disable=SC2086
+    (cd "$docs" && grep -qE -- "$option([^a-z-]|$)" ${pages[$1]}) || fail "${pages[$1]} lacks $option of '$*'"
+  done
+  if grep -q '^Subcommands:' usage; then
+    for child in $(offered verbena "$@" ''); do check "$@" "$child"; done
+  fi
+}
+
+commands=$(offered verbena '')
+[[ $(wc -w <<<"$commands") == "${#pages[@]}" ]] || fail "completion offers the commands '$commands'"
+for command in $commands; do check "$command"; done
+
+touch incoming.toml
+offers 'incast incoming.toml' sim inc
+offers '' sim incast --out inc
+offers 'melo multicast' reproduce --quick m
+offers queue-pairs perf send --mode q
+offers udp run --link = u
+offers 'auto shm udp' run --link =
+offers --explain run --fault request : 1 --exp
+offers 'program at 2' run ib_
+offers 'program at 5' run --link udp -- ib_write_bw --
+offers 'program at 5' run --link = udp ib_write_bw --
+
+awk '/^```/ { inside = 0 } inside; /^```cpp/ { inside = 1 }' "$docs/channels.md" | diff - "$docs/../examples/echo.cpp" ||
+  fail "channels.md does not show examples/echo.cpp"
