@@ -14,7 +14,7 @@ constexpr char kShield = '\1';
 
 std::vector<std::string> shielded_in_reverse(std::vector<std::string> words) {
   for (std::string& word : words) {
-    if (word.starts_with('[') || word.starts_with(kShield)) word = kShield + word;
+    if (word.starts_with('[') || word.starts_with(kShield)) word.insert(word.begin(), kShield);
   }
   std::reverse(words.begin(), words.end());
   return words;

@@ -22,7 +22,7 @@ std::vector<std::string> example_names() { return shipped_names(""); }
 
 /// What ships in the folder that `name` is, or is in. Nothing for a path that leads elsewhere.
 std::string describe_shipped(const std::filesystem::path& name) {
-  if (name.is_absolute()) return "";
+  if (name.is_absolute() || name.native().starts_with('.')) return "";
   std::vector<std::string> names = shipped_names(name);
   if (names.empty()) names = shipped_names(name.parent_path());
   return names.empty() ? "" : "; name a file, or one of " + study::join(names, ", ");

@@ -21,6 +21,7 @@ bool has_option(const Command& command, const std::string& name) {
 std::string without_dashes(std::string name) { return name.erase(0, name.find_first_not_of('-')); }
 
 Failure stray_option(const NamedCommand& named, const std::string& name) {
+  if (has_option(*named.command, name)) return misuse(named, name + " goes before the --");
   for (const NamedCommand& below : list_commands(*named.command)) {
     if (has_option(*below.command, name)) return misuse(named, name + " goes after the name of its command");
   }

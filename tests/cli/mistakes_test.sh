@@ -23,6 +23,7 @@ refused 2 "no command 'simm'; did you mean \`verbena sim\`?" simm incast
 refused 2 'did you mean `verbena perf serve`?' perf server
 refused 2 "no command 'ib_write_bw'; name a command" ib_write_bw
 refused 2 '--loss goes after the name of its command' --loss 1% run -- true
+refused 2 '--check goes before the --' sim -- incast --check
 refused 2 'no option --lose; did you mean --loss?' run --lose=1% -- true
 refused 2 'no option --output; did you mean --out?' sweep incast --output grid
 refused 2 'no option --quick; see `verbena sim --help`' sim incast --quick
@@ -68,6 +69,8 @@ expect_output doctor 'Windows line endings'
 # Scenarios that do not exist.
 refused 1 'name a file, or one of all-reduce, incast,' sim incats
 refused 1 'melo/loss' sim melo
+refused 1 'cannot read ./mine.toml' sim ./mine.toml
+! grep -q incast refusal.log || fail "examples are offered for a path"
 refused 1 'melo/loss' sweep melo/los --out grid
 refused 1 '--seeds: give a count of at least 1' sweep incast --seeds 0 --out grid
 
