@@ -6,6 +6,8 @@
 #include <initializer_list>
 #include <optional>
 
+#include "base/text.hpp"
+
 namespace verbena {
 namespace {
 
@@ -19,29 +21,13 @@ struct Quantity {
   std::string_view unit;
 };
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kNoBreakSpace = "\u00a0";
-  if (text.starts_with(kNoBreakSpace)) text.remove_prefix(kNoBreakSpace.size());
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
-}
-
-std::string lowered(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
-}
-
 std::optional<Quantity> split_quantity(std::string_view text) {
-  text = trimmed(text);
+  text = trim(text);
   if (text.starts_with('+')) text.remove_prefix(1);
   double number = 0;
   const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || !std::isfinite(number) || number < 0) return std::nullopt;
-  return Quantity{number, trimmed(text.substr(rest - text.data()))};
+  return Quantity{number, trim(text.substr(rest - text.data()))};
 }
 
 std::optional<double> scale_of(std::string_view name, std::initializer_list<Unit> units) {
@@ -144,8 +130,14 @@ Result<double> parse_fraction(std::string_view text) {
   return quantity->number / *scale;
 }
 
+Result<double> parse_number(std::string_view text) {
+  const auto quantity = split_quantity(text);
+  if (quantity && quantity->unit.empty()) return quantity->number;
+  return fail("'{}' is not a number of at least 0", text);
+}
+
 Result<uint64_t> parse_count(std::string_view text, uint64_t least, uint64_t most) {
-  const std::string_view digits = trimmed(text);
+  const std::string_view digits = trim(text);
   uint64_t count = 0;
   const auto [rest, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
   if (error == std::errc() && rest == digits.data() + digits.size() && count >= least && count <= most) {

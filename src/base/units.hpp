@@ -20,6 +20,8 @@ Result<Rate> parse_rate(std::string_view text);
 Result<uint64_t> parse_size(std::string_view text);
 /// "1%" or "0.01", from 0 to 1.
 Result<double> parse_fraction(std::string_view text);
+/// Finite, not negative, and without a unit.
+Result<double> parse_number(std::string_view text);
 /// A whole number from `least` to `most`.
 Result<uint64_t> parse_count(std::string_view text, uint64_t least = 0, uint64_t most = UINT64_MAX);
 

@@ -27,11 +27,6 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS output/page.js ou
 configure_file(output/page_assets.cpp.in page_assets.cpp @ONLY)
 target_sources(verbena_study PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/lists.cpp ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
 
-# Simulated applications use these.
-foreach(folder channel multicast)
-  target_link_libraries(verbena_study PRIVATE verbena_${folder})
-endforeach()
-
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/verbena)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scenarios ${PROJECT_BINARY_DIR}/share/verbena/scenarios SYMBOLIC)
 

@@ -1,7 +1,6 @@
 #include "study/input/text.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <numeric>
@@ -12,13 +11,9 @@
 namespace verbena::study {
 namespace {
 
-constexpr std::string_view kBlanks = " \t\v\f";
 constexpr uintmax_t kMaxFileBytes = uintmax_t{2} << 30;
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-char lower_case(char letter) {
-  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
 
 bool is_unit_of(std::string_view number, std::string_view word) {
   if (!is_digit(number.back()) || std::any_of(word.begin(), word.end(), is_digit)) return false;
@@ -32,7 +27,7 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   for (const char letter : from) {
     size_t diagonal = costs[0]++;
     for (size_t index = 0; index < to.size(); ++index) {
-      const size_t replaced = diagonal + (lower_case(letter) == lower_case(to[index]) ? 0 : 1);
+      const size_t replaced = diagonal + (letter == to[index] ? 0 : 1);
       diagonal =
           std::exchange(costs[index + 1], std::min({replaced, costs[index] + 1, costs[index + 1] + 1}));
     }
@@ -96,12 +91,6 @@ std::optional<Row> Rows::next() {
 
 std::string Rows::where() const { return fmt::format("{}:{}", name_, std::max<size_t>(line_, 1)); }
 
-std::string_view trim(std::string_view text) {
-  const size_t first = text.find_first_not_of(kBlanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
-}
-
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
   for (size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
@@ -138,21 +127,12 @@ std::optional<std::string> closest(std::string_view word, std::span<const std::s
   size_t least = std::min<size_t>(word.size() / 3 + 1, 3) + 1;
   for (const std::string& candidate : candidates) {
     if (std::max(word.size(), candidate.size()) - std::min(word.size(), candidate.size()) >= least) continue;
-    if (const size_t distance = edit_distance(word, candidate); distance < least) {
+    if (const size_t distance = edit_distance(lowered(word), lowered(candidate)); distance < least) {
       least = distance;
       best = candidate;
     }
   }
   return best;
-}
-
-Result<double> parse_number(std::string_view text) {
-  std::string_view digits = trim(text);
-  if (digits.starts_with('+')) digits.remove_prefix(1);
-  double number = 0;
-  const auto [rest, error] = std::from_chars(digits.begin(), digits.end(), number);
-  if (error == std::errc() && rest == digits.end() && std::isfinite(number) && number >= 0) return number;
-  return fail("'{}' is not a number of at least 0", text);
 }
 
 Result<uint64_t> parse_whole(std::string_view text, uint64_t least, uint64_t most) {
@@ -165,8 +145,7 @@ Result<uint64_t> parse_whole(std::string_view text, uint64_t least, uint64_t mos
 }
 
 Result<bool> parse_flag(std::string_view text) {
-  std::string word(text);
-  std::transform(word.begin(), word.end(), word.begin(), lower_case);
+  const std::string word = lowered(text);
   if (word == "true" || word == "1" || word == "on" || word == "yes") return true;
   if (word == "false" || word == "0" || word == "off" || word == "no") return false;
   return fail("'{}' is neither true (1) nor false (0)", text);

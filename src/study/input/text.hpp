@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/result.hpp"
+#include "base/text.hpp"
 
 // Text files as people save them: with a byte-order mark, any line ending, tabs, blank lines and comments.
 namespace verbena::study {
@@ -49,7 +50,6 @@ class Rows {
   size_t line_ = 0;
 };
 
-std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 /// Parted by blanks, commas or semicolons. A unit stays with its number: "100 Gbps" is one field.
 std::vector<std::string_view> fields_of(std::string_view row);
@@ -58,8 +58,6 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 /// The candidate that `word` is most likely a misspelling of.
 std::optional<std::string> closest(std::string_view word, std::span<const std::string> candidates);
 
-/// Finite, and not negative.
-Result<double> parse_number(std::string_view text);
 /// Like parse_count(), but "1e6" and "100.0" will do.
 Result<uint64_t> parse_whole(std::string_view text, uint64_t least, uint64_t most);
 Result<bool> parse_flag(std::string_view text);
