@@ -125,6 +125,11 @@ engine::NicConfig default_nic_config() {
   return config;
 }
 
+const HostSettings& settings_of(const Scenario& scenario, NodeId host) {
+  const auto found = scenario.host_overrides.find(host);
+  return found != scenario.host_overrides.end() ? found->second : scenario.hosts;
+}
+
 Scenario ns3_scenario() {
   Scenario scenario;
   scenario.framing = {.header_bytes = 34,

@@ -141,6 +141,8 @@ struct Scenario {
   Quirks quirks;
 };
 
+const HostSettings& settings_of(const Scenario& scenario, NodeId host);
+
 /// What the HPCC ns-3 simulator fixes in its code: framing, quirks, and go-back-N with its NAK interval.
 /// A reader of its config.txt starts from this, and leaves `nic.ack_interval` and `ack_priority` alone.
 Scenario ns3_scenario();

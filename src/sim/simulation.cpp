@@ -133,7 +133,7 @@ Result<Connection> Simulation::connect(const Endpoint& client, const Endpoint& s
                                        uint16_t destination_port) {
   constexpr uint16_t kFirstSourcePort = 10'000;
   for (const NodeId node : {client.host, server.host}) {
-    if (!scenario_.topology.is_host(node)) return fail("node {} is not a host", node);
+    if (auto valid = check_host(scenario_.topology, node); !valid) return failure_of(valid);
   }
   Machine& near = machine(client.host);
   Machine& far = machine(server.host);

@@ -1,6 +1,6 @@
 #include "sim/topology.hpp"
 
-#include "base/units.hpp"
+#include "sim/checks.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -36,6 +36,14 @@ std::vector<NodeId> Topology::hosts() const {
     if (is_host(node)) found.push_back(node);
   }
   return found;
+}
+
+std::vector<NodeId> hosts_or_all(const Topology& topology, const std::vector<NodeId>& hosts,
+                                 std::optional<NodeId> except) {
+  if (!hosts.empty()) return hosts;
+  std::vector<NodeId> all = topology.hosts();
+  if (except) std::erase(all, *except);
+  return all;
 }
 
 Result<Topology> star(uint32_t hosts, const LinkProperties& link) { return racks(1, hosts, 1, 0, link); }
@@ -78,26 +86,31 @@ Result<Topology> fat_tree(uint32_t k, uint32_t hosts_per_edge, const LinkPropert
   return topology;
 }
 
+Result<> check_node(const Topology& topology, uint64_t node) {
+  if (node < topology.nodes.size()) return {};
+  return fail("there is no node {}: the topology has {}, numbered from 0", node, topology.nodes.size());
+}
+
+Result<> check_host(const Topology& topology, uint64_t node) {
+  if (auto exists = check_node(topology, node); !exists) return exists;
+  if (!topology.is_host(node)) return fail("node {} is a switch, not a host", node);
+  return {};
+}
+
+Result<> validate(const LinkProperties& link) {
+  Checks checks;
+  checks.range("a link's rate", link.rate, kMinLinkRate, kMaxLinkRate);
+  checks.range("a link's delay", link.delay, {}, kMaxLinkDelay);
+  checks.range("a link's loss", link.loss, 0, 1);
+  return checks.result();
+}
+
 Result<> check_link(const Topology& topology, const Link& link) {
   for (const NodeId end : {link.a, link.b}) {
-    if (end >= topology.nodes.size()) {
-      return fail("there is no node {}: the topology has {}, numbered from 0", end, topology.nodes.size());
-    }
+    if (auto exists = check_node(topology, end); !exists) return exists;
   }
   if (link.a == link.b) return fail("a link joins node {} to itself", link.a);
-  const LinkProperties& properties = link.properties;
-  if (properties.rate < kMinLinkRate || properties.rate > kMaxLinkRate) {
-    return fail("a link's rate must be from {} to {}, not {}", format_rate(kMinLinkRate),
-                format_rate(kMaxLinkRate), format_rate(properties.rate));
-  }
-  if (properties.delay < Duration{0} || properties.delay > kMaxLinkDelay) {
-    return fail("a link's delay must be from 0 to {}, not {}", format_duration(kMaxLinkDelay),
-                format_duration(properties.delay));
-  }
-  if (!(properties.loss >= 0 && properties.loss <= 1)) {
-    return fail("a link's loss must be from 0 to 1, not {}", properties.loss);
-  }
-  return {};
+  return validate(link.properties);
 }
 
 Result<> validate(const Topology& topology) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/rate.hpp"
@@ -52,6 +53,13 @@ Result<Topology> leaf_spine(uint32_t leaves, uint32_t spines, uint32_t hosts_per
 Result<Topology> fat_tree(uint32_t k, uint32_t hosts_per_edge, const LinkProperties& host_link,
                           const LinkProperties& fabric_link);
 
+/// The list itself, or if it is empty, all hosts but `except`.
+std::vector<NodeId> hosts_or_all(const Topology& topology, const std::vector<NodeId>& hosts,
+                                 std::optional<NodeId> except = std::nullopt);
+
+Result<> check_node(const Topology& topology, uint64_t node);
+Result<> check_host(const Topology& topology, uint64_t node);
+Result<> validate(const LinkProperties& link);
 /// What is wrong with one link, for readers that know its file and line. validate() includes it.
 Result<> check_link(const Topology& topology, const Link& link);
 Result<> validate(const Topology& topology);

@@ -8,14 +8,6 @@
 namespace verbena::sim {
 namespace {
 
-Result<> check_host(const Topology& topology, NodeId node) {
-  if (node >= topology.nodes.size()) {
-    return fail("there is no node {}: the topology has {}, numbered from 0", node, topology.nodes.size());
-  }
-  if (!topology.is_host(node)) return fail("node {} is a switch, not a host", node);
-  return {};
-}
-
 class TrafficChecks : public Checks {
  public:
   explicit TrafficChecks(const Topology& topology) : topology_(topology) {}

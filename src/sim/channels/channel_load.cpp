@@ -5,7 +5,6 @@
 #include "sim/channels/handler.hpp"
 #include "sim/channels/reactive_window.hpp"
 #include "sim/checks.hpp"
-#include "sim/patterns/patterns.hpp"
 #include "sim/results.hpp"
 
 namespace verbena::sim {
@@ -185,12 +184,12 @@ void check_channel_mixes(const ChannelLoad& load, Checks& checks) {
 
 Result<> validate(const Topology& topology, const ChannelLoad& load) {
   Checks checks;
-  checks.require(topology.is_host(load.server), "the channels' server must be a host");
+  checks.add(check_host(topology, load.server));
   const std::vector<NodeId> clients = hosts_or_all(topology, load.client_hosts, load.server);
   checks.require(!clients.empty(), "channels need a client host");
   for (const NodeId client : clients) {
-    checks.require(topology.is_host(client) && client != load.server,
-                   "a client must be a host other than the server");
+    checks.add(check_host(topology, client));
+    checks.require(client != load.server, "a client must be a host other than the server");
   }
   check_channel_mixes(load, checks);
   checks.range("the segment", load.schedule.segment_bytes, 1024, channel::kMessageSizeLimit);

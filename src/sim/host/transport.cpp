@@ -15,11 +15,6 @@ uint8_t timeout_exponent(Duration timeout) {
 
 }  // namespace
 
-const HostSettings& settings_of(const Scenario& scenario, NodeId host) {
-  const auto found = scenario.host_overrides.find(host);
-  return found != scenario.host_overrides.end() ? found->second : scenario.hosts;
-}
-
 engine::NicConfig Transport::nic_config(NodeId host) const {
   const HostSettings& settings = settings_of(scenario_, host);
   engine::NicConfig config = settings.nic;

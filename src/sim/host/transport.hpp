@@ -11,8 +11,6 @@
 
 namespace verbena::sim {
 
-const HostSettings& settings_of(const Scenario& scenario, NodeId host);
-
 /// Turns a scenario's transport settings into what the engine is given for each connection.
 class Transport {
  public:

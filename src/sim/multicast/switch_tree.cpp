@@ -1,6 +1,5 @@
 #include "sim/multicast/switch_tree.hpp"
 
-#include "sim/host/transport.hpp"
 #include "wire/hello.hpp"
 
 namespace verbena::sim {

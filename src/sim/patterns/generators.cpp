@@ -39,16 +39,6 @@ std::vector<NodeId> poisson_sources(const Topology& topology, const Poisson& tra
   return sources;
 }
 
-}  // namespace
-
-std::vector<NodeId> hosts_or_all(const Topology& topology, const std::vector<NodeId>& hosts,
-                                 std::optional<NodeId> except) {
-  if (!hosts.empty()) return hosts;
-  std::vector<NodeId> all = topology.hosts();
-  if (except) std::erase(all, *except);
-  return all;
-}
-
 double mean_size(const std::vector<SizePoint>& sizes) {
   double mean = 0;
   SizePoint below{sizes.front().bytes, 0};
@@ -58,6 +48,8 @@ double mean_size(const std::vector<SizePoint>& sizes) {
   }
   return std::max(mean, 1.0);
 }
+
+}  // namespace
 
 double flows_per_second(const Topology& topology, const Poisson& traffic) {
   const std::vector<double> rates = cumulative_rates(topology, poisson_sources(topology, traffic));

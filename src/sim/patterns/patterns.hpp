@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "base/random.hpp"
@@ -20,11 +19,6 @@ std::unique_ptr<Workload> make_all_reduce(Simulation& simulation, uint32_t index
                                           const RingAllReduce& traffic);
 std::unique_ptr<Workload> make_closed_loop(const ClosedLoop& traffic);
 
-/// The list itself, or if it is empty, all hosts but `except`.
-std::vector<NodeId> hosts_or_all(const Topology& topology, const std::vector<NodeId>& hosts,
-                                 std::optional<NodeId> except = std::nullopt);
-
-double mean_size(const std::vector<SizePoint>& sizes);
 double flows_per_second(const Topology& topology, const Poisson& traffic);
 
 std::vector<Flow> make_flows(const Topology& topology, const Poisson& traffic, Random random);

@@ -8,16 +8,13 @@ namespace {
 enum class Shape : uint8_t { kStar, kLeafSpine, kFatTree, kExplicit, kFile };
 
 void read_link_properties(Section& section, const std::string& prefix, sim::LinkProperties& link) {
-  static const sim::Topology pair{.nodes = {sim::NodeKind::kHost, sim::NodeKind::kHost}};
   section.read_checked(
       [&] {
         section.rate(prefix + "rate", link.rate);
         section.duration(prefix + "delay", link.delay);
         section.fraction(prefix + "loss", link.loss);
       },
-      [&] {
-        return sim::check_link(pair, {0, 1, link});
-      });
+      [&] { return sim::validate(link); });
 }
 
 uint32_t required_count(Section& section, std::string_view key) {
@@ -32,8 +29,8 @@ void read_explicit_links(Section& entry, sim::LinkProperties properties, sim::To
   std::vector<sim::NodeId> near;
   std::vector<sim::NodeId> far;
   entry.require({"a", "b"});
-  entry.nodes("a", near, topology.nodes.size());
-  entry.nodes("b", far, topology.nodes.size());
+  entry.nodes("a", near, topology);
+  entry.nodes("b", far, topology);
   read_link_properties(entry, "", properties);
   if (topology.links.size() + near.size() * far.size() > sim::kMaxLinks) {
     entry.complain("", fmt::format("this passes the limit of {} links", sim::kMaxLinks));
@@ -50,7 +47,7 @@ sim::Topology read_explicit(Section& section, const sim::LinkProperties& propert
   sim::Topology topology{.nodes = std::vector(required_count(section, "nodes"), sim::NodeKind::kHost)};
   std::vector<sim::NodeId> switches;
   section.require({"links"});
-  section.nodes("switches", switches, topology.nodes.size());
+  section.nodes("switches", switches, topology);
   for (const sim::NodeId node : switches) topology.nodes[node] = sim::NodeKind::kSwitch;
   for (Section& entry : section.sections("links")) read_explicit_links(entry, properties, topology);
   return topology;
@@ -76,9 +73,9 @@ Result<sim::Topology> build_topology(Section& section, Shape shape) {
   return sim::fat_tree(k, hosts_per_edge, link, fabric_link);
 }
 
-std::vector<bool> node_set(Section& entry, std::string_view key, size_t node_count) {
+std::vector<bool> node_set(Section& entry, std::string_view key, const sim::Topology& topology) {
   std::vector<sim::NodeId> nodes;
-  std::vector<bool> members(node_count, !entry.nodes(key, nodes, node_count));
+  std::vector<bool> members(topology.nodes.size(), !entry.nodes(key, nodes, topology));
   for (const sim::NodeId node : nodes) members[node] = true;
   return members;
 }
@@ -86,8 +83,8 @@ std::vector<bool> node_set(Section& entry, std::string_view key, size_t node_cou
 /// The links from any node of `a` to any of `b`, or to anywhere.
 std::vector<sim::Link*> chosen_links(Section& entry, sim::Topology& topology) {
   entry.require({"a"});
-  const std::vector<bool> near = node_set(entry, "a", topology.nodes.size());
-  const std::vector<bool> far = node_set(entry, "b", topology.nodes.size());
+  const std::vector<bool> near = node_set(entry, "a", topology);
+  const std::vector<bool> far = node_set(entry, "b", topology);
   std::vector<sim::Link*> chosen;
   for (sim::Link& link : topology.links) {
     if ((near[link.a] && far[link.b]) || (near[link.b] && far[link.a])) chosen.push_back(&link);

@@ -9,17 +9,15 @@ std::string child_path(const std::string& path, std::string_view key) {
   return path.empty() || key.empty() ? path + std::string(key) : fmt::format("{}.{}", path, key);
 }
 
-Result<> append_nodes(std::string_view text, size_t node_count, std::vector<sim::NodeId>& nodes) {
+Result<> append_nodes(std::string_view text, const sim::Topology& topology, std::vector<sim::NodeId>& nodes) {
   for (const std::string_view range : split(text, ", \t")) {
     const size_t dash = range.find('-');
     const auto first = parse_count(range.substr(0, dash));
     const auto last = dash == std::string_view::npos ? first : parse_count(range.substr(dash + 1));
     if (!first || !last || *last < *first) return fail("'{}' is neither a node nor a range like 0-15", range);
-    if (*last >= node_count) {
-      return fail("there is no node {}: the topology has {}, numbered from 0", *last, node_count);
-    }
+    if (auto exists = sim::check_node(topology, *last); !exists) return exists;
     for (uint64_t node = *first; node <= *last; ++node) nodes.push_back(node);
-    if (nodes.size() > node_count) return fail("'{}' names a node that is already listed", range);
+    if (nodes.size() > topology.nodes.size()) return fail("'{}' names a node that is already listed", range);
   }
   return {};
 }
@@ -107,13 +105,13 @@ Result<size_t> Section::parse_choice(std::string_view text, const std::vector<st
   return fail("'{}' is not one of {}", text, join(names, ", "));
 }
 
-bool Section::nodes(std::string_view key, std::vector<sim::NodeId>& target, size_t node_count) {
+bool Section::nodes(std::string_view key, std::vector<sim::NodeId>& target, const sim::Topology& topology) {
   const Node* node = find(key);
   if (node == nullptr || !ok()) return false;
   std::string text = node->text;
   for (const Node& entry : node->children) text += " " + value_text(entry);
   target.clear();
-  if (const auto listed = append_nodes(text, node_count, target); !listed)
+  if (const auto listed = append_nodes(text, topology, target); !listed)
     complain(key, listed.error().message);
   if (target.empty() || node->kind == Node::Kind::kTable)
     complain(key, "list at least one node, like [0, \"4-7\"]");
@@ -122,18 +120,18 @@ bool Section::nodes(std::string_view key, std::vector<sim::NodeId>& target, size
 }
 
 bool Section::hosts(std::string_view key, std::vector<sim::NodeId>& target, const sim::Topology& topology) {
-  if (!nodes(key, target, topology.nodes.size())) return false;
+  if (!nodes(key, target, topology)) return false;
   for (const sim::NodeId node : target) {
-    if (!topology.is_host(node)) complain(key, fmt::format("node {} is a switch, not a host", node));
+    if (const auto valid = sim::check_host(topology, node); !valid) complain(key, valid.error().message);
   }
   return ok();
 }
 
 bool Section::host(std::string_view key, sim::NodeId& target, const sim::Topology& topology) {
-  return read(key, target, [&](std::string_view text) -> Result<uint64_t> {
-    auto node = parse_whole(text, 0, topology.nodes.size() - 1);
-    if (node && !topology.is_host(*node)) return fail("node {} is a switch, not a host", *node);
-    return node;
+  return read(key, target, [&](std::string_view text) {
+    return parse_whole(text, 0, topology.nodes.size() - 1).and_then([&](uint64_t node) {
+      return sim::check_host(topology, node).map([&] { return node; });
+    });
   });
 }
 

@@ -76,8 +76,8 @@ class Section {
   bool host(std::string_view key, sim::NodeId& target, const sim::Topology& topology);
   /// A list of numbers and ranges, such as [0, "4-7"], or the same as text: "0, 4-7".
   bool hosts(std::string_view key, std::vector<sim::NodeId>& target, const sim::Topology& topology);
-  /// The same, for any nodes below `node_count`.
-  bool nodes(std::string_view key, std::vector<sim::NodeId>& target, size_t node_count);
+  /// The same, for any nodes.
+  bool nodes(std::string_view key, std::vector<sim::NodeId>& target, const sim::Topology& topology);
 
   /// Empty if it is absent.
   Section section(std::string_view key);
