@@ -98,6 +98,9 @@ class Cluster {
 
   /// Ends the run, which fails with this error.
   virtual void abort(Error error) = 0;
+  void abort_on_failure(const Result<>& result) {
+    if (!result) abort(result.error());
+  }
 
  protected:
   ~Cluster() = default;

@@ -40,10 +40,6 @@ std::unique_ptr<Messenger> make_verbs_messenger(Cluster& cluster, NodeId server,
 std::unique_ptr<Messenger> make_channel_messenger(Cluster& cluster, const ChannelLoad& load,
                                                   MemorySystem* memory, Messenger::Listener listener);
 
-inline void abort_on_failure(Cluster& cluster, const Result<>& result) {
-  if (!result) cluster.abort(result.error());
-}
-
 /// False, and the run ends, if the work request failed.
 inline bool check_completion(Cluster& cluster, const engine::Completion& completion) {
   if (completion.status == engine::Status::kSuccess) return true;

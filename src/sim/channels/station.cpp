@@ -59,8 +59,8 @@ void StationLink::post(const channel::Post& post) {
                                     .segments = {segments.data(), count},
                                     .remote_address = post.remote.address,
                                     .remote_key = wire::Key{post.remote.key}};
-  abort_on_failure(station_.cluster_,
-                   station_.machine_.nic().post_send(queue_pair_, request, station_.cluster_.now()));
+  station_.cluster_.abort_on_failure(
+      station_.machine_.nic().post_send(queue_pair_, request, station_.cluster_.now()));
 }
 
 void StationLink::request_transmit() {
@@ -134,7 +134,7 @@ Result<std::pair<StationLink*, StationLink*>> Station::connect(Station& server) 
 void Station::post_receive() {
   HostBuffer& buffer = buffers_.take(channel::kMaxFrameBytes);
   const engine::Segment segment = segment_of({buffer.bytes.get(), buffer.size}, all_memory_);
-  abort_on_failure(cluster_, receives_.post({reinterpret_cast<uintptr_t>(&buffer), {&segment, 1}}));
+  cluster_.abort_on_failure(receives_.post({reinterpret_cast<uintptr_t>(&buffer), {&segment, 1}}));
 }
 
 void Station::release(HostBuffer& buffer) {
@@ -146,7 +146,7 @@ void Station::handle_completion(const engine::Completion& completion) {
   StationLink& link = links_.at(completion.queue_pair);
   if (completion.kind == engine::CompletionKind::kReceive) {
     open_frame_ = reinterpret_cast<HostBuffer*>(completion.id);
-    abort_on_failure(cluster_, link.session().handle_frame({open_frame_->bytes.get(), completion.length}));
+    cluster_.abort_on_failure(link.session().handle_frame({open_frame_->bytes.get(), completion.length}));
     release(*open_frame_);
     if (!settings_.bounded_ring) post_receive();
   } else {

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "sim/channels/messenger.hpp"
-#include "sim/patterns/patterns.hpp"
+#include "sim/site.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -28,10 +28,6 @@ class VerbsMessenger final : public Messenger {
   size_t queue_pairs() const override { return channels_.size(); }
 
  private:
-  struct Site {
-    engine::CompletionQueue* completions = nullptr;
-    wire::Key region{};
-  };
   struct End {
     NodeId host = 0;
     engine::QueuePair* queue_pair = nullptr;
@@ -39,30 +35,23 @@ class VerbsMessenger final : public Messenger {
 
   Endpoint endpoint(NodeId host, uint32_t depth) {
     Site& site = sites_[host];
-    if (site.completions == nullptr) {
-      Machine& machine = cluster_.machine(host);
-      site = {
-          &machine.make_completion_queue([this, host](const auto& done) { handle_completion(host, done); }),
-          register_empty_region(machine).value()};
+    if (site.machine == nullptr) {
+      site = make_site(cluster_.machine(host), [this, host](const auto& done) {
+               handle_completion(host, done);
+             }).value();
     }
     // Answers can overtake acknowledgements.
-    return {host,
-            {.send_completions = site.completions,
-             .receive_completions = site.completions,
-             .send_capacity = 2 * depth + 64,
-             .receive_capacity = depth,
-             .signal_all = true}};
+    return site.endpoint(2 * depth + 64, depth);
   }
 
   /// The receive is posted only now, which stands for a receiver that always has one ready.
   void post(uint32_t channel, const End& from, const End& to, uint32_t size) {
     const engine::Segment target{0, size, sites_[to.host].region};
-    abort_on_failure(cluster_, cluster_.machine(to.host).nic().post_receive(
-                                   *to.queue_pair, {channel, {&target, 1}}, cluster_.now()));
+    cluster_.abort_on_failure(cluster_.machine(to.host).nic().post_receive(
+        *to.queue_pair, {channel, {&target, 1}}, cluster_.now()));
     const engine::Segment source{0, size, sites_[from.host].region};
-    abort_on_failure(cluster_,
-                     cluster_.machine(from.host).nic().post_send(
-                         *from.queue_pair, {.id = channel, .segments = {&source, 1}}, cluster_.now()));
+    cluster_.abort_on_failure(cluster_.machine(from.host).nic().post_send(
+        *from.queue_pair, {.id = channel, .segments = {&source, 1}}, cluster_.now()));
   }
 
   void handle_completion(NodeId host, const engine::Completion& completion) {

@@ -4,8 +4,8 @@
 
 #include "sim/fabric/frame_sizes.hpp"
 #include "sim/multicast/switch_tree.hpp"
-#include "sim/patterns/patterns.hpp"
 #include "sim/results.hpp"
+#include "sim/site.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -61,7 +61,7 @@ class BroadcastRun final : public Workload {
     NodeId host = 0;
     std::vector<std::byte> memory;  ///< Only with verify_payload.
     multicast::Region region;
-    engine::CompletionQueue* completions = nullptr;
+    Site site;
     engine::QueuePair* inward = nullptr;
     std::vector<Hop*> hops;
     uint64_t chunks = 0;
@@ -97,31 +97,24 @@ class BroadcastRun final : public Workload {
         relay.memory.resize(traffic_.bytes);
         spec.location = reinterpret_cast<uintptr_t>(relay.memory.data());
       }
-      Machine& machine = cluster_->machine(host);
-      const auto key = machine.nic().register_region(spec);
-      if (!key) return failure_of(key);
-      relay.region = {spec.address, spec.length, *key};
-      relay.completions = &machine.make_completion_queue(
-          [this, &relay](const engine::Completion& completion) { handle_completion(relay, completion); });
+      const auto site = make_site(
+          cluster_->machine(host), [this, &relay](const auto& done) { handle_completion(relay, done); },
+          spec);
+      if (!site) return failure_of(site);
+      relay.site = *site;
+      relay.region = {spec.address, spec.length, site->region};
     }
     Random random = cluster_->make_random();
     for (std::byte& byte : relays_.front().memory) byte = static_cast<std::byte>(random.next());
     return {};
   }
 
-  static Endpoint endpoint(const Relay& relay) {
-    return {relay.host,
-            {.send_completions = relay.completions,
-             .receive_completions = relay.completions,
-             .send_capacity = kRelayDepth,
-             .receive_capacity = kRelayDepth,
-             .signal_all = true}};
-  }
+  static Endpoint endpoint(const Relay& relay) { return relay.site.endpoint(kRelayDepth, kRelayDepth); }
 
   Result<> connect_group() {
     const multicast::Region group{0, traffic_.bytes, wire::Key{1}};
     for (Relay& relay : relays_) {
-      const auto queue_pair = cluster_->machine(relay.host).nic().create_queue_pair(endpoint(relay).spec);
+      const auto queue_pair = relay.site.machine->nic().create_queue_pair(endpoint(relay).spec);
       if (!queue_pair) return failure_of(queue_pair);
       if (!tree_) {
         tree_.emplace(*cluster_, relay.host, **queue_pair, group, traffic_.priority);
@@ -167,8 +160,7 @@ class BroadcastRun final : public Workload {
     const uint64_t overhead =
         FrameSizes(scenario).overhead(wire::Opcode::kWriteMiddle) + scenario.framing.gap_bytes;
     const uint64_t bytes = traffic_.bytes + (traffic_.bytes / scenario.transport.mtu + 1) * overhead;
-    return Duration(static_cast<int64_t>(8e9 * static_cast<double>(bytes) /
-                                         static_cast<double>(link->properties.rate.bits_per_second)));
+    return Duration(static_cast<int64_t>(link->properties.rate.nanoseconds_for(bytes)));
   }
 
   void handle_chunks(Relay& relay, uint64_t count) {
@@ -202,16 +194,13 @@ class BroadcastRun final : public Workload {
           .segments = {&source, 1},
           .remote_address = hop.target.address + offset,
           .remote_key = hop.target.key};
-      abort_unless(cluster_->machine(from.host).nic().post_send(*hop.queue_pair, request, cluster_->now()));
+      cluster_->abort_on_failure(
+          from.site.machine->nic().post_send(*hop.queue_pair, request, cluster_->now()));
     }
   }
 
   void post_receive(Relay& relay) {
-    abort_unless(cluster_->machine(relay.host).nic().post_receive(*relay.inward, {}, cluster_->now()));
-  }
-
-  void abort_unless(const Result<>& posted) {
-    if (!posted) cluster_->abort(posted.error());
+    cluster_->abort_on_failure(relay.site.machine->nic().post_receive(*relay.inward, {}, cluster_->now()));
   }
 
   void handle_completion(Relay& relay, const engine::Completion& completion) {

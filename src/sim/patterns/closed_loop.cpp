@@ -4,6 +4,7 @@
 #include "base/ring.hpp"
 #include "sim/patterns/patterns.hpp"
 #include "sim/results.hpp"
+#include "sim/site.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -18,15 +19,16 @@ class ClosedLoopClients final : public Workload {
 
   Result<> start(Cluster& cluster) override {
     cluster_ = &cluster;
-    const auto server =
-        make_site(traffic_.server, [this](const auto& completion) { handle_at_server(completion); });
+    const auto server = make_site(cluster.machine(traffic_.server),
+                                  [this](const auto& completion) { handle_at_server(completion); });
     if (!server) return failure_of(server);
     server_ = *server;
 
     std::vector<Site> sites;
     for (const NodeId host :
          hosts_or_all(cluster.scenario().topology, traffic_.client_hosts, traffic_.server)) {
-      const auto site = make_site(host, [this](const auto& completion) { handle_at_client(completion); });
+      const auto site =
+          make_site(cluster.machine(host), [this](const auto& completion) { handle_at_client(completion); });
       if (!site) return failure_of(site);
       sites.push_back(*site);
     }
@@ -76,12 +78,6 @@ class ClosedLoopClients final : public Workload {
   }
 
  private:
-  struct Site {
-    Machine* machine = nullptr;
-    engine::CompletionQueue* completions = nullptr;
-    wire::Key region{};
-  };
-
   struct Client {
     Site site;
     Connection connection;
@@ -91,22 +87,12 @@ class ClosedLoopClients final : public Workload {
 
   bool is_rpc() const { return traffic_.kind == RequestKind::kRpc; }
 
-  Result<Site> make_site(NodeId host, CompletionHandler handler) {
-    Machine& machine = cluster_->machine(host);
-    return register_empty_region(machine).map([&](wire::Key region) {
-      return Site{&machine, &machine.make_completion_queue(std::move(handler)), region};
-    });
-  }
-
   Endpoint endpoint(const Site& site) const {
     // An answer can overtake the acknowledgement of what it answers, many times over if those are lost.
     constexpr uint32_t kSpareSends = 64;
-    return {site.machine->id(),
-            {.send_completions = site.completions,
-             .receive_completions = site.completions,
-             .send_capacity = traffic_.outstanding + (is_rpc() ? traffic_.outstanding + kSpareSends : 0),
-             .receive_capacity = is_rpc() ? traffic_.outstanding : 0,
-             .signal_all = true}};
+    const uint32_t outstanding = traffic_.outstanding;
+    return is_rpc() ? site.endpoint(2 * outstanding + kSpareSends, outstanding)
+                    : site.endpoint(outstanding, 0);
   }
 
   void begin() {

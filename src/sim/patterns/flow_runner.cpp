@@ -5,7 +5,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "sim/patterns/patterns.hpp"
 #include "sim/simulation.hpp"
 
 namespace verbena::sim {
@@ -81,19 +80,13 @@ void FlowRunner::launch(size_t index) {
     return;
   }
   result.outcome = Outcome::kStopped;
-  if (auto opened = open(index); !opened) simulation_.abort(opened.error());
+  simulation_.abort_on_failure(open(index));
 }
 
-Result<FlowRunner::Site> FlowRunner::site(NodeId host) {
-  Site& site = sites_[host];
-  if (site.completions == nullptr) {
-    Machine& machine = simulation_.machine(host);
-    const auto region = register_empty_region(machine);
-    if (!region) return failure_of(region);
-    site = {&machine.make_completion_queue([this](const auto& completion) { handle_completion(completion); }),
-            *region};
-  }
-  return site;
+Result<Site> FlowRunner::site(NodeId host) {
+  if (sites_[host].machine != nullptr) return sites_[host];
+  return make_site(simulation_.machine(host), [this](const auto& done) { handle_completion(done); })
+      .map([&](const Site& made) { return sites_[host] = made; });
 }
 
 Result<> FlowRunner::open(size_t index) {
@@ -105,17 +98,10 @@ Result<> FlowRunner::open(size_t index) {
 
   const auto messages =
       static_cast<uint32_t>(std::max<uint64_t>(1, (flow.bytes + message_bytes_ - 1) / message_bytes_));
-  const auto endpoint = [this](NodeId host, const Site& at, uint32_t capacity) {
-    return Endpoint{host,
-                    {.send_completions = at.completions,
-                     .receive_completions = at.completions,
-                     .send_capacity = capacity,
-                     .receive_capacity = announces_ ? 1U : 0U,
-                     .signal_all = true}};
-  };
+  const uint32_t receives = announces_ ? 1 : 0;
   const auto connection =
-      simulation_.connect(endpoint(flow.source, *source, messages), endpoint(flow.destination, *target, 0),
-                          flow.priority, flow.destination_port);
+      simulation_.connect(source->endpoint(messages, receives), target->endpoint(0, receives), flow.priority,
+                          flow.destination_port);
   if (!connection) return failure_of(connection);
   result.source_port = connection->source_port;
   note_standalone_time(result);
@@ -217,8 +203,7 @@ void FlowRunner::close(size_t index, Outcome outcome) {
   const auto close_end = [this](NodeId host, engine::QueuePair& queue_pair, wire::Key key) {
     Machine& machine = simulation_.machine(host);
     machine.close(queue_pair);
-    if (pattern_.empty()) return;
-    if (auto removed = machine.nic().deregister_region(key); !removed) simulation_.abort(removed.error());
+    if (!pattern_.empty()) simulation_.abort_on_failure(machine.nic().deregister_region(key));
   };
   close_end(flow.source, *running.connection.client, running.source_key);
   close_end(flow.destination, *running.connection.server, running.target_key);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sim/results.hpp"
-#include "sim/workload.hpp"
+#include "sim/site.hpp"
 
 namespace verbena::sim {
 
@@ -32,12 +32,6 @@ class FlowRunner : public Workload {
   virtual void handle_arrived(size_t /*index*/) {}
 
  private:
-  /// What one host's flows share.
-  struct Site {
-    engine::CompletionQueue* completions = nullptr;
-    wire::Key region{};
-  };
-
   struct Running {
     Connection connection;
     uint32_t messages_left = 0;

@@ -33,9 +33,4 @@ Result<std::unique_ptr<Workload>> make_workload(Simulation& simulation, uint32_t
   return workload;
 }
 
-Result<wire::Key> register_empty_region(Machine& machine) {
-  return machine.nic().register_region(
-      {.access = engine::kLocalWrite | engine::kRemoteWrite | engine::kRemoteRead, .length = kMaxFlowBytes});
-}
-
 }  // namespace verbena::sim

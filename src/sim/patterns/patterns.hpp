@@ -26,7 +26,4 @@ std::vector<Flow> make_flows(const Topology& topology, const Incast& traffic, Ra
 std::vector<Flow> make_flows(const Topology& topology, const Permutation& traffic, Random random);
 std::vector<Flow> make_flows(const Topology& topology, const AllToAll& traffic, Random random);
 
-/// A region with all access that has no bytes, and is long enough for any request.
-Result<wire::Key> register_empty_region(Machine& machine);
-
 }  // namespace verbena::sim
