@@ -8,13 +8,8 @@
 
 namespace verbena::sim {
 
-struct Progress {
-  Duration now{0};
-  double fraction = 0;  ///< An estimate, from 0 to 1.
-};
-
-/// Called many times a second. False abandons the run, which then fails with ECANCELED.
-using ProgressHandler = std::function<bool(const Progress&)>;
+/// Called many times a second with an estimate of how much of the run is done, from 0 to 1.
+using ProgressHandler = std::function<void(double fraction)>;
 
 /// Validates the scenario and runs it on this thread. Runs share nothing, so several may go on at once.
 Result<Results> simulate(const Scenario& scenario, const ProgressHandler& progress = {});

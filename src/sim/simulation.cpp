@@ -1,7 +1,6 @@
 #include "sim/simulation.hpp"
 
 #include <algorithm>
-#include <cerrno>
 
 #include "sim/patterns/patterns.hpp"
 
@@ -47,7 +46,7 @@ Result<Results> Simulation::run(const ProgressHandler& progress) {
     if (!timeline_.started() && network_.totals().sent != 0) timeline_.start(now());
     if (done_ || limit != timeline_.next()) continue;
     timeline_.record(limit);
-    if (progress && !progress(progress_so_far())) return refuse(ECANCELED, "the run was interrupted");
+    if (progress) progress(progress_so_far());
   }
   if (error_) return Failure(*error_);
 
@@ -123,10 +122,10 @@ void Simulation::take_snapshots_before(Time limit) {
     results_.queue_snapshots.push_back(sampler->take_snapshot());
 }
 
-Progress Simulation::progress_so_far() const {
+double Simulation::progress_so_far() const {
   double fraction = 1;
   for (const auto& workload : workloads_) fraction = std::min(fraction, workload->progress());
-  return {now().time_since_epoch(), fraction};
+  return fraction;
 }
 
 Result<Connection> Simulation::connect(const Endpoint& client, const Endpoint& server, uint8_t priority,

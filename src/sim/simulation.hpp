@@ -55,7 +55,7 @@ class Simulation final : public Cluster {
   void run_action(Action& action);
   void check_done();
   void take_snapshots_before(Time limit);
-  Progress progress_so_far() const;
+  double progress_so_far() const;
   void report();
 
   const Scenario& scenario_;

@@ -44,11 +44,9 @@ class Machine {
   /// Destroys a queue pair that connect() was given.
   virtual void close(engine::QueuePair& queue_pair) = 0;
 
-  /// Reports each write of the NIC to a region that has a location, as it happens. Neither watcher may call
+  /// Reports each write of the NIC to a region that has a location, as it happens. The watcher may not call
   /// the Nic.
   virtual void watch_writes(std::function<void(const void* to, size_t bytes)> watcher) = 0;
-  /// Reports each packet just before the NIC handles it.
-  virtual void watch_packets(std::function<void(const wire::Packet&)> watcher) = 0;
 
  protected:
   ~Machine() = default;

@@ -365,10 +365,12 @@ TEST(Run, ReportsWhatTheStopTimeCutShort) {
   EXPECT_GT(results.packets.in_flight, 0);
 }
 
-TEST(Run, CanBeAbandoned) {
-  const auto results = simulate(incast(2, kMegabyte), [](const Progress& now) { return now.fraction < 0.5; });
-  ASSERT_FALSE(results);
-  EXPECT_EQ(results.error().code, ECANCELED);
+TEST(Run, ReportsItsProgress) {
+  std::vector<double> fractions;
+  ASSERT_TRUE(simulate(incast(2, kMegabyte), [&](double fraction) { fractions.push_back(fraction); }));
+  ASSERT_GT(fractions.size(), 100);
+  EXPECT_TRUE(std::ranges::is_sorted(fractions));
+  EXPECT_NEAR(fractions[fractions.size() / 2], 0.5, 0.05);
 }
 
 TEST(Run, RefusesWhatIsWrongAndSaysWhy) {

@@ -4,7 +4,9 @@
 #include <bit>
 
 namespace verbena::sim {
+namespace {
 
+/// MurmurHash3 of the two IPv4 addresses and the two ports.
 uint32_t ecmp_hash(const FlowKey& key, uint32_t seed) {
   const std::array<uint32_t, 3> words{ipv4_of(key.source), ipv4_of(key.destination),
                                       key.source_port | uint32_t{key.destination_port} << 16};
@@ -17,6 +19,8 @@ uint32_t ecmp_hash(const FlowKey& key, uint32_t seed) {
   hash = (hash ^ hash >> 13) * 0xc2b2ae35;
   return hash ^ hash >> 16;
 }
+
+}  // namespace
 
 Routes::Routes(const Scenario& scenario, std::span<const Port> ports)
     : topology_(scenario.topology),

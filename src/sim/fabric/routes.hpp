@@ -19,9 +19,6 @@ struct FlowKey {
   FlowKey reversed() const { return {destination, source, destination_port, source_port}; }
 };
 
-/// MurmurHash3 of the two IPv4 addresses and the two ports.
-uint32_t ecmp_hash(const FlowKey& key, uint32_t seed);
-
 /// Shortest paths by hop count over the links that are up, with ECMP. Hosts that hang on the same switches
 /// share one table of distances, which is made when it is first needed.
 class Routes {

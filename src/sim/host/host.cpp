@@ -67,10 +67,6 @@ void Host::watch_writes(std::function<void(const void*, size_t)> watcher) {
   write_watchers_.push_back(std::move(watcher));
 }
 
-void Host::watch_packets(std::function<void(const wire::Packet&)> watcher) {
-  packet_watchers_.push_back(std::move(watcher));
-}
-
 void Host::handle_route_change() {
   const std::span<const PortId> ports = network_.routes().ports_of(id_);
   for (size_t index = 0; index < ports.size(); ++index) {

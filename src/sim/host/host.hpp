@@ -41,7 +41,6 @@ class Host final : public Machine, private engine::Host, private engine::PacketS
   Result<> connect(engine::QueuePair& queue_pair, const Peer& peer) override;
   void close(engine::QueuePair& queue_pair) override;
   void watch_writes(std::function<void(const void*, size_t)> watcher) override;
-  void watch_packets(std::function<void(const wire::Packet&)> watcher) override;
 
   void handle_wake(Wake& wake);
   /// Of the actions that concern this host alone.
@@ -145,7 +144,6 @@ class Host final : public Machine, private engine::Host, private engine::PacketS
   bool serving_ = false;
 
   std::vector<Way> ways_;  ///< By queue pair number.
-  std::vector<std::function<void(const wire::Packet&)>> packet_watchers_;
   std::vector<std::function<void(const void*, size_t)>> write_watchers_;
   std::deque<Listener> listeners_;
   engine::Nic nic_;

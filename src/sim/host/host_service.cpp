@@ -82,7 +82,6 @@ Frame Host::take_arrival(Outlet& inlet) {
 
 void Host::receive(Frame frame) {
   const wire::Packet& packet = Network::unpack(frame);
-  for (const auto& watcher : packet_watchers_) watcher(packet);
   network_.gauges().payload_bytes += packet.length;
   nic_.handle_packet(packet, to_time(now_));
   network_.consume(frame);

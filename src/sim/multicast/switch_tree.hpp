@@ -19,7 +19,6 @@ class SwitchTree {
 
   /// Joins the member to the nearest switch of the tree, and connects its queue pair.
   Result<> add_member(NodeId host, engine::QueuePair& queue_pair, const multicast::Region& region);
-  const multicast::Counters& counters() const { return counters_; }
 
  private:
   struct Branch final : multicast::PacketOutput {

@@ -29,10 +29,8 @@ ProgressBar::~ProgressBar() {
 Result<sim::Results> ProgressBar::simulate(const sim::Scenario& scenario) {
   if (!visible_) return sim::simulate(scenario);
   double counted = 0;
-  auto results = sim::simulate(scenario, [&](const sim::Progress& progress) {
-    advance(progress.fraction - std::exchange(counted, progress.fraction), false);
-    return true;
-  });
+  auto results = sim::simulate(
+      scenario, [&](double fraction) { advance(fraction - std::exchange(counted, fraction), false); });
   advance(1 - counted, true);
   return results;
 }
