@@ -225,6 +225,19 @@ TEST(Grid, CombinesTheScenariosDimensionsWithTheCommandLines) {
                "here: the grid passes the limit");
 }
 
+TEST(TomlInput, BlamesOnlyTheKeyThatIsAtFault) {
+  const auto expect_blame = [](const std::string& keys, const std::string& start) {
+    expect_fault(
+        load({{"s.toml", "format = 1\ntopology = {kind = 'star', hosts = 3}\n[[traffic]]\n" + keys}}), start);
+  };
+  expect_blame("kind = 'channels'\ndepth = 100000\nduration = '1ms'", "s.toml:5: traffic.depth = 100000: ");
+  expect_blame("kind = 'channels'\noutstanding = '1GiB'\nduration = '1ms'",
+               "s.toml:5: traffic.outstanding = 1GiB: ");
+  expect_blame("kind = 'channels'\nmix.size = '1GB'\nduration = '1ms'", "s.toml:5: traffic.mix.size = 1GB: ");
+  expect_blame("kind = 'poisson'\nsize = 1\nload = 0.5",
+               "s.toml:3: traffic: Poisson traffic needs a duration");
+}
+
 TEST(Rank, ABatchScriptIsOneProcess) {
   const auto rank_count = [](const Files& variables) {
     return find_rank([&](const char* name) {

@@ -38,9 +38,7 @@ Result<Node> parse_config(const Text& file, Warnings& warnings) {
     Node entry = config_entry(row->text, rows.where());
     if (const Node* earlier = config.find(entry.key)) {
       warnings.push_back(
-          fail_at(entry.where, fmt::format("{} replaces the value at {}", entry.key, earlier->where))
-              .value()
-              .message);
+          message_at(entry.where, fmt::format("{} replaces the value at {}", entry.key, earlier->where)));
       config.children.erase(config.children.begin() + (earlier - config.children.data()));
     }
     config.children.push_back(std::move(entry));
@@ -275,7 +273,7 @@ Result<> report_unread_keys(const Node& config, const Reading& reading, Input& i
     const std::string& where = key.node->where;
     if (where.starts_with("--")) return fail_at(where, fmt::format("there is no key {}{}", key.path, hint));
     input.warnings.push_back(
-        fail_at(where, fmt::format("{} is not modelled, and is ignored{}", key.path, hint)).value().message);
+        message_at(where, fmt::format("{} is not modelled, and is ignored{}", key.path, hint)));
   }
   if (!ignored.empty()) {
     input.warnings.push_back(

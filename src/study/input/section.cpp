@@ -163,7 +163,8 @@ void Section::read_checked(const std::function<void()>& read, const std::functio
     const Result<> checked = check();
     return checked ? std::string() : checked.error().message;
   };
-  std::string latest;
+  // What is wrong before any value is read is the fault of none of them.
+  std::string latest = ok() ? complaint() : "";
   std::optional<Error> fault;
   const auto outer =
       std::exchange(reading_->after_each_value, [&](const Node& value, const std::string& path) {

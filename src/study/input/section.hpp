@@ -91,6 +91,7 @@ class Section {
 
   /// Ignores case, and takes '_' for '-'.
   static Result<size_t> parse_choice(std::string_view text, const std::vector<std::string>& names);
+  static Result<uint64_t> parse_size_within(std::string_view text, uint64_t least, uint64_t most);
 
  private:
   template <typename T>
@@ -100,7 +101,6 @@ class Section {
   template <typename T>
   static constexpr uint64_t kLargest = std::numeric_limits<decltype(bare(std::declval<T>()))>::max();
 
-  static Result<uint64_t> parse_size_within(std::string_view text, uint64_t least, uint64_t most);
   bool read_text(std::string_view key, const std::function<Result<>(std::string_view)>& take);
   std::string path_of(std::string_view key) const;
 

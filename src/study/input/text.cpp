@@ -48,13 +48,13 @@ Result<std::string> read_from_disk(const std::string& path) {
   });
 }
 
-Failure fail_at(std::string_view where, std::string_view message) {
+std::string message_at(std::string_view where, std::string_view message) {
   constexpr size_t kKeptAtEachEnd = 300;
   std::string line = fmt::format("{}: {}", where, message);
   if (line.size() > 2 * kKeptAtEachEnd) line.replace(kKeptAtEachEnd, line.size() - 2 * kKeptAtEachEnd, "...");
   std::replace_if(
       line.begin(), line.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, ' ');
-  return Failure(Error{std::move(line)});
+  return line;
 }
 
 Result<std::string> plain_text(const Text& text) {

@@ -24,7 +24,10 @@ using FileReader = std::function<Result<std::string>(const std::string& path)>;
 Result<std::string> read_from_disk(const std::string& path);
 
 /// "where: message", cut to a length and made safe for a terminal.
-Failure fail_at(std::string_view where, std::string_view message);
+std::string message_at(std::string_view where, std::string_view message);
+inline Failure fail_at(std::string_view where, std::string_view message) {
+  return Failure(Error{message_at(where, message)});
+}
 
 /// Without the byte-order mark, and with "\n" at the end of each line. Refuses what is not text.
 Result<std::string> plain_text(const Text& text);

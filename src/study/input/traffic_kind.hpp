@@ -18,4 +18,10 @@ struct TrafficKind {
 
 std::vector<TrafficKind> all_traffic_kinds();
 
+template <typename Pattern>
+void read_start_and_priority(Section& entry, Pattern& pattern) {
+  entry.duration("start", pattern.start);
+  entry.count("priority", pattern.priority, 0, sim::kPriorities - 1);
+}
+
 }  // namespace verbena::study

@@ -5,12 +5,6 @@
 namespace verbena::study {
 namespace {
 
-template <typename Pattern>
-void read_start_and_priority(Section& entry, Pattern& pattern) {
-  entry.duration("start", pattern.start);
-  entry.count("priority", pattern.priority, 0, sim::kPriorities - 1);
-}
-
 /// Runs `read_keys`, and lays any fault in the pattern at its key.
 template <typename Pattern>
 sim::Traffic checked_pattern(Section& entry, const Loader& loader, Pattern& pattern,

@@ -24,8 +24,7 @@ sim::Traffic read_broadcast(Section& entry, const Loader& loader) {
   entry.read_checked(
       [&] {
         entry.hosts("hosts", traffic.hosts, loader.topology());
-        entry.duration("start", traffic.start);
-        entry.count("priority", traffic.priority, 0, sim::kPriorities - 1);
+        read_start_and_priority(entry, traffic);
       },
       [&] { return sim::validate_broadcast(loader.topology(), traffic); });
   if (size_t members = 0; entry.ok() && entry.count("members", members, 1, traffic.hosts.size() - 1)) {

@@ -6,20 +6,26 @@
 namespace verbena::study {
 namespace {
 
-sim::ChannelMix read_channel_mix(Section& section) {
-  sim::ChannelMix mix;
+sim::ChannelMix with_outstanding(sim::ChannelMix mix, uint64_t bytes) {
+  const uint64_t requests = std::max<uint64_t>(bytes / std::max(mix.size, 1U), 1);
+  mix.channels = std::min<uint64_t>(mix.channels, requests);
+  mix.depth = requests / mix.channels;
+  return mix;
+}
+
+void read_channel_mix(Section& section, sim::ChannelMix& mix) {
   section.count("channels", mix.channels, 1);
   section.size("size", mix.size);
   section.count("depth", mix.depth, 1);
   section.count("channel_priority", mix.share.priority, 0, channel::kPriorityLevels - 1);
   section.count("weight", mix.share.weight, 1, channel::kMaxWeight);
-  if (uint64_t bytes = 0; section.size("outstanding", bytes, 1, 1U << 31)) {
-    if (section.has("depth")) section.complain("depth", "give either 'depth' or 'outstanding'");
-    const uint64_t requests = std::max<uint64_t>(bytes / std::max(mix.size, 1U), 1);
-    mix.channels = std::min<uint64_t>(mix.channels, requests);
-    mix.depth = requests / mix.channels;
-  }
-  return mix;
+  if (section.has("outstanding") && section.has("depth"))
+    section.complain("depth", "give either 'depth' or 'outstanding'");
+  section.read("outstanding", mix, [&](std::string_view text) {
+    return Section::parse_size_within(text, 1, 1U << 31).map([&](uint64_t bytes) {
+      return with_outstanding(mix, bytes);
+    });
+  });
 }
 
 void read_channel_handler(Section section, sim::HandlerSettings& handler) {
@@ -38,8 +44,8 @@ void read_channel_keys(Section& entry, const Loader& loader, sim::ChannelLoad& l
   using enum sim::Carriage;
   entry.host("server", load.server, loader.topology());
   entry.hosts("client_hosts", load.client_hosts, loader.topology());
-  load.mixes = {read_channel_mix(entry)};
-  for (Section& section : entry.sections("mix")) load.mixes.push_back(read_channel_mix(section));
+  read_channel_mix(entry, load.mixes.front());
+  for (Section& section : entry.sections("mix")) read_channel_mix(section, load.mixes.emplace_back());
   if (entry.has("handler")) read_channel_handler(entry.section("handler"), load.handler.emplace());
   entry.choice("carriage", load.carriage,
                {{"queue-pairs", kQueuePairs},
