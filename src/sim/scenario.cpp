@@ -76,8 +76,7 @@ void check_failure(Checks& checks, const Topology& topology, const LinkFailure& 
   if (std::none_of(topology.links.begin(), topology.links.end(), joins)) {
     checks.add(fail("a failure names a link between {} and {}, and there is none", failure.a, failure.b));
   }
-  checks.range("a failure's time", failure.time, {}, kMaxTime);
-  if (failure.repair_time) checks.range("a repair's time", *failure.repair_time, failure.time, kMaxTime);
+  checks.add(check_times(failure));
 }
 
 void check_monitor(Checks& checks, const QueueMonitor& monitor, Duration stop) {
@@ -144,6 +143,13 @@ Scenario ns3_scenario() {
                      .descending_next_hops = true,
                      .telemetry_unit = 1};
   return scenario;
+}
+
+Result<> check_times(const LinkFailure& failure) {
+  Checks checks;
+  checks.range("a failure's time", failure.time, {}, kMaxTime);
+  if (failure.repair_time) checks.range("a repair's time", *failure.repair_time, failure.time, kMaxTime);
+  return checks.result();
 }
 
 Result<> validate(const Scenario& scenario) {

@@ -147,6 +147,8 @@ const HostSettings& settings_of(const Scenario& scenario, NodeId host);
 /// A reader of its config.txt starts from this, and leaves `nic.ack_interval` and `ack_priority` alone.
 Scenario ns3_scenario();
 
+/// For readers that know its file and line. validate() includes it.
+Result<> check_times(const LinkFailure& failure);
 /// The first thing that is wrong, if any.
 Result<> validate(const Scenario& scenario);
 

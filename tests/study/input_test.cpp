@@ -181,6 +181,8 @@ TEST(TomlInput, ReadsLinksAndTheirExceptions) {
   EXPECT_EQ(input->scenario.failures.size(), 2);
   EXPECT_EQ(input->scenario.failures.back().time, 1ms);
   EXPECT_EQ(input->scenario.host_overrides.at(1).context_cache, 7);
+  expect_fault(load(kTomlFiles, {R"(failure={a=2, time="2ms"})", "failure.repair=1ms"}),
+               "--set failure.repair=1ms: failure.repair = 1ms: a repair's time must be from 2ms");
 }
 
 TEST(TomlInput, NamesThePlaceValueAndCauseOfAFault) {

@@ -107,16 +107,15 @@ void read_failure(Section& entry, const Loader& loader) {
   sim::Scenario& scenario = loader.scenario();
   entry.require({"time"});
   const std::vector<sim::Link*> links = chosen_links(entry, scenario.topology);
-  if (!entry.ok()) return;
-  scenario.failures.push_back({links.front()->a, links.front()->b});
-  loader.read_validated(entry, [&] {
-    entry.duration("time", scenario.failures.back().time);
-    entry.duration("repair", scenario.failures.back().repair_time);
-  });
-  const sim::LinkFailure first = scenario.failures.back();
-  for (const sim::Link* link : std::span(links).subspan(1)) {
-    scenario.failures.push_back({link->a, link->b, first.time, first.repair_time});
-  }
+  sim::LinkFailure times;
+  entry.read_checked(
+      [&] {
+        entry.duration("time", times.time);
+        entry.duration("repair", times.repair_time);
+      },
+      [&] { return sim::check_times(times); });
+  for (const sim::Link* link : links)
+    scenario.failures.push_back({link->a, link->b, times.time, times.repair_time});
 }
 
 void read_host_override(Section& entry, const Loader& loader) {
