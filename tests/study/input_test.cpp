@@ -240,6 +240,31 @@ TEST(TomlInput, BlamesOnlyTheKeyThatIsAtFault) {
                "s.toml:3: traffic: Poisson traffic needs a duration");
 }
 
+TEST(TomlInput, RefusesAKeyOfEndlessParts) {
+  std::string key;
+  for (int part = 0; part < 200'000; ++part) key += "a.";
+  expect_fault(parse_toml({"f", "\n" + key + "a = 1"}), "f:2: tables and lists are nested too deeply");
+  expect_fault(parse_toml({"f", "[" + key + "a]"}), "f:1: tables and lists are nested too deeply");
+}
+
+TEST(TomlInput, AVariantKeepsTheTextOfAList) {
+  const auto input =
+      load(edited(kTomlFiles, "transport.mtu = 500", R"(traffic.sources = ["03"])"), {"variant=slow"});
+  ASSERT_TRUE(input) << input.error().message;
+  EXPECT_EQ(std::get<sim::Incast>(input->scenario.traffic.at(0)).sources, std::vector<sim::NodeId>{3});
+}
+
+TEST(HpccInput, ThresholdsThatAreSetNeedNoMaps) {
+  EXPECT_EQ(load(kHpccFiles, {"switch.ecn_min=1KB"}).value().warnings, Warnings());
+}
+
+TEST(Grid, KnowsBothSpellingsOfAKeyInTheFirstEntry) {
+  const Text file{"s.toml", "sweep.traffic.size = [1, 2, 3]"};
+  EXPECT_EQ(make_grid(file, {.settings = {{"traffic.1.size", "9"}}}).value().size(), 1);
+  EXPECT_EQ(make_grid(file, {.dimensions = {{"traffic.1.size", {"8", "9"}}}}).value().size(), 2);
+  EXPECT_EQ(make_grid(file, {.dimensions = {{"traffic.2.size", {"8", "9"}}}}).value().size(), 6);
+}
+
 TEST(Rank, ABatchScriptIsOneProcess) {
   const auto rank_count = [](const Files& variables) {
     return find_rank([&](const char* name) {

@@ -27,8 +27,19 @@ Result<> append_values(std::string_view text, std::vector<std::string>& values) 
   return {};
 }
 
+/// "traffic.size" is short for "traffic.1.size".
+bool same_key(std::string_view one, std::string_view other) {
+  const auto parts = [](std::string_view key) {
+    std::vector<std::string_view> all = split(key, ".");
+    std::erase(all, "1");
+    return all;
+  };
+  return parts(one) == parts(other);
+}
+
 void set_dimension(Grid& grid, const Dimension& dimension) {
-  const auto found = std::ranges::find(grid.dimensions, dimension.key, &Dimension::key);
+  const auto found = std::ranges::find_if(
+      grid.dimensions, [&](const Dimension& old) { return same_key(old.key, dimension.key); });
   (found != grid.dimensions.end() ? *found : grid.dimensions.emplace_back()) = dimension;
 }
 
@@ -83,7 +94,8 @@ Result<Grid> make_grid(const Text& file, const GridOptions& options) {
     if (!read) return failure_of(read);
   }
   for (const Setting& setting : options.settings) {
-    std::erase_if(grid.dimensions, [&](const Dimension& dimension) { return dimension.key == setting.key; });
+    std::erase_if(grid.dimensions,
+                  [&](const Dimension& dimension) { return same_key(dimension.key, setting.key); });
     grid.common.push_back(setting);
   }
   for (const Dimension& dimension : options.dimensions) set_dimension(grid, dimension);

@@ -15,15 +15,17 @@ std::string toml_string(std::string_view text) {
   std::string out = "\"";
   for (const char letter : text) {
     const auto code = static_cast<unsigned char>(letter);
-    out += code < ' ' || letter == '"' || letter == '\\' ? fmt::format("\\u{:04x}", code)
-                                                         : std::string(1, letter);
+    out += code < ' ' || code == 0x7f || letter == '"' || letter == '\\' ? fmt::format("\\u{:04x}", code)
+                                                                         : std::string(1, letter);
   }
   return out + '"';
 }
 
 std::string toml_text(const Node& node) {
-  if (node.kind == Node::Kind::kValue)
-    return parse_count(node.text, 0, INT64_MAX) ? node.text : toml_string(node.text);
+  if (node.kind == Node::Kind::kValue) {
+    const auto count = parse_count(node.text, 0, INT64_MAX);
+    return count && std::to_string(*count) == node.text ? node.text : toml_string(node.text);
+  }
   const bool table = node.kind == Node::Kind::kTable;
   std::vector<std::string> parts;
   parts.reserve(node.children.size());

@@ -200,7 +200,8 @@ void fill_ecn_gaps(Section& config, const Loader& loader) {
     if (switches.ecn && !switches.ecn_by_rate.contains(link.properties.rate))
       missing.insert(link.properties.rate);
   }
-  if (missing.empty()) return;
+  // Thresholds that a setting gives take the place of the maps.
+  if (missing.empty() || switches.ecn_thresholds) return;
   if (!switches.ecn_by_rate.empty()) {
     const auto& [rate, given] = *switches.ecn_by_rate.rbegin();
     const double scale = 100e9 / static_cast<double>(rate.bits_per_second);

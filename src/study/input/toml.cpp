@@ -11,6 +11,7 @@ namespace verbena::study {
 namespace {
 
 constexpr int kMaxDepth = 16;
+constexpr std::string_view kTooDeep = "tables and lists are nested too deeply";
 
 std::string scalar_text(const toml::node& value) {
   if (const auto* text = value.as_string()) return text->get();
@@ -24,7 +25,7 @@ std::string scalar_text(const toml::node& value) {
 
 Result<Node> to_node(const toml::node& value, std::string_view key, const std::string& file, int depth) {
   Node node{.key = std::string(key), .where = fmt::format("{}:{}", file, value.source().begin.line)};
-  if (depth > kMaxDepth) return fail_at(node.where, "tables and lists are nested too deeply");
+  if (depth > kMaxDepth) return fail_at(node.where, kTooDeep);
   std::vector<std::pair<std::string_view, const toml::node*>> children;
   if (const auto* table = value.as_table()) {
     for (const auto& [name, child] : *table) children.emplace_back(name.str(), &child);
@@ -46,6 +47,19 @@ Result<Node> to_node(const toml::node& value, std::string_view key, const std::s
   return node;
 }
 
+/// toml++ limits the nesting of values, but recurses without limit on the parts of a dotted key.
+Result<> check_dotted_keys(const std::string& file, std::string_view plain) {
+  constexpr size_t kMaxDots = 1000;
+  size_t line = 1;
+  size_t dots = 0;
+  for (const char letter : plain) {
+    if (letter == '\n') ++line;
+    if (letter == '\n' || letter == ',') dots = 0;
+    if (letter == '.' && ++dots > kMaxDots) return fail_at(fmt::format("{}:{}", file, line), kTooDeep);
+  }
+  return {};
+}
+
 Failure syntax_error(const std::string& file, const std::string& plain, const toml::parse_error& error) {
   std::istringstream lines(plain);
   std::string line;
@@ -62,6 +76,7 @@ Failure syntax_error(const std::string& file, const std::string& plain, const to
 Result<Node> parse_toml(const Text& text) {
   const auto plain = plain_text(text);
   if (!plain) return failure_of(plain);
+  if (const auto shallow = check_dotted_keys(text.name, *plain); !shallow) return failure_of(shallow);
   try {
     return to_node(toml::parse(*plain), "", text.name, 0);
   } catch (const toml::parse_error& error) {
