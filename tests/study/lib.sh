@@ -19,6 +19,13 @@ holds() { jq -e "$2" "$1" >/dev/null || fail "$1 does not satisfy $2: $(head -c 
 # says TEXT FILE
 says() { grep -qF -- "$1" "$2" || fail "$2 lacks '$1': $(head -c 2000 "$2")"; }
 
+# short_of_space COMMAND...: no file may pass 100 KiB, which a table fits and a page does not.
+short_of_space() (
+  trap '' XFSZ
+  ulimit -f 100
+  "$@"
+)
+
 # refuses TEXT COMMAND...: the command fails, and says so.
 refuses() {
   if "${@:2}" >refusal 2>&1; then fail "${*:2} succeeded"; fi

@@ -25,6 +25,7 @@ holds stopped/summary.json '.outcomes == {"stopped": 16}'
 
 cp -r one before
 refuses "transport.mtu = 0: the MTU must be" verbena sim websearch --set transport.mtu=0 --out one
+refuses 'cannot write one/report.html' short_of_space verbena sim incast --set traffic.size=1KB --out one
 diff -r one before
 refuses 'cannot make the folder' verbena sim incast --out one/flows.csv
 refuses 'name is empty' verbena sim incast --out ''

@@ -30,6 +30,12 @@ diff -r local mpi
 "${grid[@]}" --seeds 3 --out mpi >output
 says '4 run, 8 already done' output
 
+# The merged files change together or not at all.
+cp -r mpi before
+refuses 'cannot write mpi/report.html' short_of_space "${grid[@]}" --out mpi
+diff -r mpi before
+refuses 'name is empty' "${grid[@]}" --out ''
+
 # A result is never taken up after a file that it depends on has changed.
 cp -r "$here"/ns3-reference/incast-16/* .
 printf '1\n1 0 3 100 5000 2\n' >flow.txt

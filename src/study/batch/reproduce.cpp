@@ -108,9 +108,9 @@ Result<Report> reproduce(const Experiment& experiment, const ReproduceOptions& o
     if (std::isfinite(figure.value)) figures.push_back({figure.id, figure.value});
   }
 
-  Result<> written;
+  FileSet files;
   const auto write = [&](const std::string& ending, const std::string& contents) {
-    if (written) written = write_file(options.out / (experiment.name + ending), contents);
+    files.add(options.out / (experiment.name + ending), contents);
   };
   for (const Chart& chart : report.charts) write("-" + chart.id + ".csv", to_csv(to_table(chart)));
   for (const auto& [name, scenario] : scenarios) {
@@ -118,7 +118,7 @@ Result<Report> reproduce(const Experiment& experiment, const ReproduceOptions& o
   }
   write(".html", to_page(report));
   write(".json", experiment_json(experiment.name, options.quick, figures, report));
-  return written.map([&] { return std::move(report); });
+  return files.commit().map([&] { return std::move(report); });
 }
 
 }  // namespace verbena::study

@@ -57,7 +57,8 @@ class Sweeper {
   Result<> check_outputs() const {
     OutputPlan plan;
     plan.protect(first_);
-    Result<> result = prepare_folder(options_.out / "runs");
+    Result<> result =
+        prepare_folder(options_.out).and_then([&] { return prepare_folder(options_.out / "runs"); });
     for (const char* name : kMergedFiles)
       result = result.and_then([&] { return plan.add(options_.out / name); });
     return result;
@@ -86,7 +87,11 @@ class Sweeper {
   }
 
   Result<> store(Input& input, const sim::Results& results, const std::filesystem::path& place) const {
-    if (!options_.details) return write_file(place / "summary.json", run_json(input, results));
+    if (!options_.details) {
+      FileSet files;
+      files.add(place / "summary.json", run_json(input, results));
+      return files.commit();
+    }
     constexpr const char* kHpccNames[] = {"fct.txt", "pfc.txt", "qlen.txt"};
     for (HpccOutput& output : input.hpcc_outputs)
       output.path = place / kHpccNames[static_cast<size_t>(output.kind)];
@@ -108,11 +113,11 @@ class Sweeper {
     table.columns.emplace_back("run");
     for (size_t index = 0; index < grid_.size(); ++index)
       table.rows[index].emplace_back("runs/" + names_[index]);
-    return write_file(options_.out / kMergedFiles[0], to_csv(table))
-        .and_then([&] {
-          return write_file(options_.out / kMergedFiles[1], sweep_json(report.origins.front(), table));
-        })
-        .and_then([&] { return write_file(options_.out / kMergedFiles[2], to_page(report)); });
+    FileSet files;
+    files.add(options_.out / kMergedFiles[0], to_csv(table));
+    files.add(options_.out / kMergedFiles[1], sweep_json(report.origins.front(), table));
+    files.add(options_.out / kMergedFiles[2], to_page(report));
+    return files.commit();
   }
 
   const Grid& grid_;

@@ -30,8 +30,9 @@ fs::path behind_links(const fs::path& path) {
 }
 
 bool write_in_place(const fs::path& path, std::string_view contents) {
-  const os::Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  return file && os::write_all(file.get(), contents);
+  os::Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  // A network file system may tell of a full disk only at the close.
+  return file && os::write_all(file.get(), contents) && close(file.release()) == 0;
 }
 
 Result<> check_writable(const fs::path& path) {
@@ -58,6 +59,7 @@ Result<> OutputPlan::add(const fs::path& path) {
 }
 
 Result<> prepare_folder(const fs::path& folder) {
+  if (folder.empty()) return fail("the output folder's name is empty");
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) return fail("cannot make the folder '{}': {}", folder.string(), error.message());
@@ -65,15 +67,29 @@ Result<> prepare_folder(const fs::path& folder) {
   return {};
 }
 
-Result<> write_file(const fs::path& path, std::string_view contents) {
-  if (is_stream(path)) return write_in_place(path, contents) ? Result<>() : cannot_write(path, errno);
-  const fs::path target = behind_links(path);
-  // Random, because the ranks of a sweep may share a folder across hosts.
-  const fs::path draft = target.parent_path() / fmt::format(".verbena-{:08x}", std::random_device()());
-  if (write_in_place(draft, contents) && rename(draft.c_str(), target.c_str()) == 0) return {};
-  const int cause = errno;
-  unlink(draft.c_str());
-  return cannot_write(path, cause);
+FileSet::~FileSet() {
+  for (const Draft& draft : drafts_) unlink(draft.path.c_str());
+}
+
+void FileSet::add(const fs::path& path, std::string_view contents) {
+  if (!result_) return;
+  fs::path place = path;
+  if (!is_stream(path)) {
+    const fs::path target = behind_links(path);
+    // Random, because the ranks of a sweep may share a folder across hosts.
+    place = target.parent_path() / fmt::format(".verbena-{:08x}", std::random_device()());
+    drafts_.push_back({place, target});
+  }
+  if (!write_in_place(place, contents)) result_ = cannot_write(path, errno);
+}
+
+Result<> FileSet::commit() {
+  if (!result_) return result_;
+  for (const Draft& draft : drafts_) {
+    if (rename(draft.path.c_str(), draft.target.c_str()) != 0) return cannot_write(draft.target, errno);
+  }
+  drafts_.clear();
+  return {};
 }
 
 }  // namespace verbena::study

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string_view>
+#include <vector>
 
 #include "study/input/input.hpp"
 
@@ -12,7 +13,7 @@ namespace verbena::study {
 class OutputPlan {
  public:
   void protect(const Input& input);
-  /// Fails unless write_file() would succeed, and would replace neither an input nor another output.
+  /// Fails unless the file can be written, and would replace neither an input nor another output.
   Result<> add(const std::filesystem::path& path);
 
  private:
@@ -21,7 +22,28 @@ class OutputPlan {
 
 /// Makes the folder if need be, and checks that files can be made in it.
 Result<> prepare_folder(const std::filesystem::path& folder);
-/// Replaces the file in one step, so that an interruption leaves the old one or the new one.
-Result<> write_file(const std::filesystem::path& path, std::string_view contents);
+
+/// Files that belong together. None replaces its old version until all are written, so a full disk leaves
+/// the old set whole. Each is replaced in one step, in the order given.
+class FileSet {
+ public:
+  FileSet() = default;
+  FileSet(const FileSet&) = delete;
+  FileSet& operator=(const FileSet&) = delete;
+  ~FileSet();
+
+  /// A failure is kept for commit(). A pipe or a device gets its contents at once.
+  void add(const std::filesystem::path& path, std::string_view contents);
+  Result<> commit();
+
+ private:
+  struct Draft {
+    std::filesystem::path path;
+    std::filesystem::path target;
+  };
+
+  std::vector<Draft> drafts_;
+  Result<> result_;
+};
 
 }  // namespace verbena::study

@@ -87,19 +87,18 @@ Result<> prepare_outputs(const Input& input, const std::filesystem::path& folder
 }
 
 Result<> write_hpcc_outputs(const Input& input, const sim::Results& results) {
+  FileSet files;
   for (const HpccOutput& output : input.hpcc_outputs) {
-    auto written = write_file(output.path, hpcc_file(output.kind, input.scenario.topology, results));
-    if (!written) return written;
+    files.add(output.path, hpcc_file(output.kind, input.scenario.topology, results));
   }
-  return {};
+  return files.commit();
 }
 
 Result<> write_run_folder(const Input& input, const sim::Results& results,
                           const std::filesystem::path& folder) {
-  for (const auto& [name, contents] : kRunFiles) {
-    if (auto written = write_file(folder / name, contents(input, results)); !written) return written;
-  }
-  return {};
+  FileSet files;
+  for (const auto& [name, contents] : kRunFiles) files.add(folder / name, contents(input, results));
+  return files.commit();
 }
 
 }  // namespace verbena::study
