@@ -17,6 +17,12 @@ namespace verbena::sim {
 
 using CompletionHandler = std::function<void(const engine::Completion&)>;
 
+/// Ends a sentence whose subject is a host or a connection.
+inline std::string describe_failure(engine::Status status) {
+  if (status == engine::Status::kRetryExceeded) return "ran out of retries";
+  return fmt::format("had a request fail with {}", engine::status_name(status));
+}
+
 /// The far end of a queue pair.
 struct Peer {
   NodeId node = 0;  ///< A host, or a switch with a program.

@@ -73,6 +73,12 @@ TEST(SimulatedChannels, EachControlCutsTheMissesOfAnOverloadedServer) {
   }
 }
 
+TEST(SimulatedChannels, SayWhyAConnectionFailed) {
+  Scenario scenario = with(scenario_of(star(2, {.loss = 1})), make_traffic({.mixes = {{}}}));
+  scenario.transport.timeout = 10us;
+  EXPECT_EQ(simulate(scenario).error().message, "a channel's connection ran out of retries");
+}
+
 TEST(SimulatedChannels, RefuseALoadThatMakesNoSense) {
   const auto results = simulate(with(star_of(2), make_traffic({.mixes = {{.depth = 0}}})));
   ASSERT_FALSE(results);

@@ -43,8 +43,7 @@ std::unique_ptr<Messenger> make_channel_messenger(Cluster& cluster, const Channe
 /// False, and the run ends, if the work request failed.
 inline bool check_completion(Cluster& cluster, const engine::Completion& completion) {
   if (completion.status == engine::Status::kSuccess) return true;
-  cluster.abort(
-      {fmt::format("a channel's connection failed with status {}", static_cast<int>(completion.status))});
+  cluster.abort({"a channel's connection " + describe_failure(completion.status)});
   return false;
 }
 

@@ -23,9 +23,12 @@ class BroadcastRun final : public Workload {
     cluster_ = &cluster;
     chunk_bytes_ =
         traffic_.method == BroadcastMethod::kChain ? traffic_.chunk_bytes : Broadcast::kMaxChunkBytes;
-    const Result<> ready = check().and_then([&] { return place_hosts(); }).and_then([&] {
-      return traffic_.method == BroadcastMethod::kMulticast ? connect_group() : connect_relays();
-    });
+    const Result<> ready =
+        validate_broadcast(cluster.scenario(), traffic_)
+            .and_then([&] { return place_hosts(); })
+            .and_then([&] {
+              return traffic_.method == BroadcastMethod::kMulticast ? connect_group() : connect_relays();
+            });
     if (!ready) return fail("broadcast: {}", ready.error().message);
     chunks_ = (traffic_.bytes + chunk_bytes_ - 1) / chunk_bytes_;
     cluster.at(Time(traffic_.start), [this] { handle_chunks(relays_.front(), chunks_); });
@@ -76,19 +79,8 @@ class BroadcastRun final : public Workload {
     uint64_t completed = 0;
   };
 
-  Result<> check() {
-    const Topology& topology = cluster_->scenario().topology;
-    if (auto valid = validate_broadcast(topology, traffic_); !valid) return valid;
-    traffic_.hosts = hosts_or_all(topology, traffic_.hosts);
-    if (cluster_->scenario().verify_payload &&
-        traffic_.bytes > kMaxVerifiedBroadcastBytes / traffic_.hosts.size()) {
-      return fail("with verify_payload, all hosts together may hold 1 GiB");
-    }
-    return {};
-  }
-
   Result<> place_hosts() {
-    for (const NodeId host : traffic_.hosts) {
+    for (const NodeId host : hosts_or_all(cluster_->scenario().topology, traffic_.hosts)) {
       Relay& relay = relays_.emplace_back(Relay{.host = host});
       engine::RegionSpec spec{.access = engine::kLocalWrite | engine::kRemoteWrite,
                               .address = uint64_t{host} << 44,
@@ -206,10 +198,7 @@ class BroadcastRun final : public Workload {
   void handle_completion(Relay& relay, const engine::Completion& completion) {
     if (problem_) return;
     if (completion.status != engine::Status::kSuccess) {
-      problem_ = completion.status == engine::Status::kRetryExceeded
-                     ? fmt::format("host {} ran out of retries", relay.host)
-                     : fmt::format("a request of host {} failed with status {}", relay.host,
-                                   static_cast<int>(completion.status));
+      problem_ = fmt::format("host {} {}", relay.host, describe_failure(completion.status));
     } else if (completion.kind == engine::CompletionKind::kReceiveWriteImmediate) {
       post_receive(relay);
       handle_chunks(relay, 1);
@@ -244,11 +233,18 @@ class BroadcastRun final : public Workload {
 
 }  // namespace
 
-Result<> validate_broadcast(const Topology& topology, const Broadcast& broadcast) {
+Result<> validate_broadcast(const Scenario& scenario, const Broadcast& broadcast) {
   if (broadcast.chunk_bytes == 0 || broadcast.chunk_bytes > Broadcast::kMaxChunkBytes)
     return fail("a chunk takes from 1 byte to 1 GiB");
   // All collectives have the same rules for their hosts, size, start and priority.
-  return validate(topology, Permutation{static_cast<const Collective&>(broadcast)});
+  if (auto valid = validate(scenario.topology, Permutation{static_cast<const Collective&>(broadcast)});
+      !valid)
+    return valid;
+  if (scenario.verify_payload && broadcast.bytes * hosts_or_all(scenario.topology, broadcast.hosts).size() >
+                                     kMaxVerifiedBroadcastBytes) {
+    return fail("with verify_payload, all hosts together may hold 1 GiB");
+  }
+  return {};
 }
 
 CustomTraffic broadcast_traffic(const Broadcast& broadcast) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/traffic.hpp"
+#include "sim/scenario.hpp"
 
 namespace verbena::sim {
 
@@ -21,7 +21,7 @@ struct Broadcast : Collective {
   uint32_t chunk_bytes = 4096;  ///< Of the chain.
 };
 
-Result<> validate_broadcast(const Topology& topology, const Broadcast& broadcast);
+Result<> validate_broadcast(const Scenario& scenario, const Broadcast& broadcast);
 CustomTraffic broadcast_traffic(const Broadcast& broadcast);
 
 }  // namespace verbena::sim

@@ -24,12 +24,13 @@ sim::Traffic read_broadcast(Section& entry, const Loader& loader) {
   entry.read_checked(
       [&] {
         entry.hosts("hosts", traffic.hosts, loader.topology());
+        if (size_t members = 0;
+            traffic.hosts.size() > 1 && entry.count("members", members, 1, traffic.hosts.size() - 1)) {
+          traffic.hosts = spread_members(traffic.hosts, members);
+        }
         read_start_and_priority(entry, traffic);
       },
-      [&] { return sim::validate_broadcast(loader.topology(), traffic); });
-  if (size_t members = 0; entry.ok() && entry.count("members", members, 1, traffic.hosts.size() - 1)) {
-    traffic.hosts = spread_members(traffic.hosts, members);
-  }
+      [&] { return sim::validate_broadcast(loader.scenario(), traffic); });
   return sim::broadcast_traffic(traffic);
 }
 
