@@ -73,6 +73,17 @@ TEST(SimulatedChannels, EachControlCutsTheMissesOfAnOverloadedServer) {
   }
 }
 
+TEST(Measurement, WarnsIfTheRunStopsDuringTheWarmUp) {
+  for (const Traffic& traffic :
+       {make_traffic({.mixes = {{}}, .warm_up = 50us}), Traffic(ClosedLoop{.warm_up = 50us})}) {
+    Scenario scenario = with(star_of(2), traffic);
+    scenario.stop_time = 40us;
+    EXPECT_TRUE(warns(run(scenario), "at 50us, so nothing was measured"));
+    scenario.stop_time = 60us;
+    EXPECT_TRUE(run(scenario).warnings.empty());
+  }
+}
+
 TEST(SimulatedChannels, SayWhyAConnectionFailed) {
   Scenario scenario = with(scenario_of(star(2, {.loss = 1})), make_traffic({.mixes = {{}}}));
   scenario.transport.timeout = 10us;

@@ -5,6 +5,7 @@
 #include "sim/channels/handler.hpp"
 #include "sim/channels/reactive_window.hpp"
 #include "sim/checks.hpp"
+#include "sim/measurement.hpp"
 #include "sim/results.hpp"
 
 namespace verbena::sim {
@@ -12,7 +13,8 @@ namespace {
 
 class ChannelClients final : public Workload {
  public:
-  explicit ChannelClients(ChannelLoad load) : load_(std::move(load)), totals_(load_.mixes.size() + 1) {}
+  explicit ChannelClients(ChannelLoad load)
+      : load_(std::move(load)), times_({}, load_.warm_up, load_.duration), totals_(load_.mixes.size() + 1) {}
 
   Result<> start(Cluster& cluster) override {
     cluster_ = &cluster;
@@ -29,29 +31,22 @@ class ChannelClients final : public Workload {
         senders_.push_back({mix});
       }
     }
-    cluster.at(Time(), [this] { begin(); });
-    cluster.at(Time(load_.warm_up), [this] { start_measuring(); });
-    cluster.at(Time(load_.warm_up + load_.duration), [this] { done_ = true; });
+    cluster.at(times_.start, [this] { begin(); });
+    cluster.at(times_.from, [this] { start_measuring(); });
+    cluster.at(times_.end, [this] { done_ = true; });
     return {};
   }
 
   bool done() const override { return done_; }
-
-  double progress() const override {
-    return std::chrono::duration<double>(cluster_->now().time_since_epoch()) /
-           (load_.warm_up + load_.duration);
-  }
+  double progress() const override { return times_.progress(cluster_->now()); }
 
   void report(Results& results) override {
-    const auto measured =
-        static_cast<double>(std::max<int64_t>((results.end_time - load_.warm_up).count(), 1));
+    const double measured = times_.conclude(results, "channels");
     for (size_t index = 0; index < (load_.mixes.size() > 1 ? totals_.size() : 1); ++index) {
       const std::string prefix = index == 0 ? "" : fmt::format("mix{}_", index);
       const Totals& totals = totals_[index];
       results.metrics.push_back({prefix + "requests", static_cast<double>(totals.latencies.count())});
-      results.metrics.push_back(
-          {prefix + "goodput_gbps",
-           totals.bytes * 8 / std::min(measured, static_cast<double>(load_.duration.count()))});
+      results.metrics.push_back({prefix + "goodput_gbps", totals.bytes * 8 / measured});
       results.metrics.push_back({prefix + "latency_p50_us", totals.latencies.percentile_us(0.5)});
       results.metrics.push_back({prefix + "latency_p99_us", totals.latencies.percentile_us(0.99)});
     }
@@ -145,6 +140,7 @@ class ChannelClients final : public Workload {
   }
 
   const ChannelLoad load_;
+  const Measurement times_;
   Cluster* cluster_ = nullptr;
   std::optional<Handler> handler_;
   std::unique_ptr<Messenger> messenger_;

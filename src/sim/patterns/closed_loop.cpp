@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/ring.hpp"
+#include "sim/measurement.hpp"
 #include "sim/patterns/patterns.hpp"
 #include "sim/results.hpp"
 #include "sim/site.hpp"
@@ -13,9 +14,7 @@ namespace {
 class ClosedLoopClients final : public Workload {
  public:
   explicit ClosedLoopClients(const ClosedLoop& traffic)
-      : traffic_(traffic),
-        measure_from_(traffic.start + traffic.warm_up),
-        end_(measure_from_ + traffic.duration) {}
+      : traffic_(traffic), times_(traffic.start, traffic.warm_up, traffic.duration) {}
 
   Result<> start(Cluster& cluster) override {
     cluster_ = &cluster;
@@ -39,27 +38,17 @@ class ClosedLoopClients final : public Workload {
       clients_.push_back({site, *connection});
     }
 
-    cluster.at(Time(traffic_.start), [this] { begin(); });
-    cluster.at(end_, [this] { done_ = true; });
+    cluster.at(times_.start, [this] { begin(); });
+    cluster.at(times_.end, [this] { done_ = true; });
     return {};
   }
 
   bool done() const override { return done_; }
   bool keeps_to_each_host() const override { return true; }
-
-  double progress() const override {
-    const Duration elapsed = cluster_->now() - Time(traffic_.start);
-    return std::clamp(
-        static_cast<double>(elapsed.count()) / static_cast<double>((end_ - Time(traffic_.start)).count()),
-        0.0, 1.0);
-  }
+  double progress() const override { return times_.progress(cluster_->now()); }
 
   void report(Results& results) override {
-    const Duration measured = std::min(end_, Time(results.end_time)) - measure_from_;
-    const double per_second = requests_ == 0
-                                  ? 0
-                                  : 1e9 * static_cast<double>(requests_) /
-                                        static_cast<double>(std::max<int64_t>(measured.count(), 1));
+    const double per_second = 1e9 * static_cast<double>(requests_) / times_.conclude(results, "closed loop");
     const double bytes = static_cast<double>(traffic_.request_bytes) + (is_rpc() ? traffic_.reply_bytes : 0);
     results.metrics.push_back({"requests", static_cast<double>(requests_)});
     results.metrics.push_back({"requests_per_second", per_second});
@@ -141,9 +130,10 @@ class ClosedLoopClients final : public Workload {
 
   void handle_at_client(const engine::Completion& completion) {
     const Time now = cluster_->now();
-    if (!succeeded(completion) || completion.kind == engine::CompletionKind::kSend || now >= end_) return;
+    if (!succeeded(completion) || completion.kind == engine::CompletionKind::kSend || now >= times_.end)
+      return;
     Ring<Time>& issued = clients_[completion.id].issued;
-    if (now >= measure_from_) {
+    if (now >= times_.from) {
       const Duration latency = now - issued.front();
       ++requests_;
       ++latencies_[latency];
@@ -162,8 +152,7 @@ class ClosedLoopClients final : public Workload {
   }
 
   const ClosedLoop& traffic_;
-  Time measure_from_;
-  Time end_;
+  Measurement times_;
   Cluster* cluster_ = nullptr;
   Site server_;
   std::vector<Client> clients_;
