@@ -43,6 +43,7 @@ struct Plan {
   uint32_t largest_size() const;
   uint64_t channel_count() const;
   uint64_t outstanding_messages() const;
+  uint32_t queue_pairs() const { return mode == Mode::kQueuePairs ? channel_count() : 1; }
 };
 
 Result<> validate(const Plan& plan);

@@ -88,15 +88,14 @@ class Sender {
 
   /// With a queue pair for each channel, each thread has its own completion queue and shares nothing.
   void connect_baseline(uint16_t port) {
-    const bool locked = plan_.mode == Mode::kLocked;
-    report_.queue_pairs = locked ? 1 : flows_.size();
+    report_.queue_pairs = plan_.queue_pairs();
     const uint32_t count = std::min<uint64_t>(options_.threads, report_.queue_pairs);
     const VerbsCarrier::Settings settings{
         .send_memory = payloads_.memory(),
         .outstanding = plan_.outstanding_messages(),
         .queue_pairs = static_cast<uint32_t>((report_.queue_pairs + count - 1) / count),
         .stride = count,
-        .locked = locked};
+        .locked = plan_.mode == Mode::kLocked};
     while (baselines_.size() < count)
       baselines_.push_back(std::make_unique<VerbsCarrier>(settings, library_));
     for (uint64_t index = 0; index < report_.queue_pairs; ++index) {
@@ -110,8 +109,16 @@ class Sender {
     end_ = os::now() + options_.duration;
     std::vector<std::future<std::vector<Totals>>> threads;
     threads.reserve(count);
-    for (uint32_t index = 0; index < count; ++index) {
-      threads.push_back(std::async(std::launch::async, [=, this] { return work_or_stop_all(index, count); }));
+    try {
+      for (uint32_t index = 0; index < count; ++index) {
+        threads.push_back(
+            std::async(std::launch::async, [=, this] { return work_or_stop_all(index, count); }));
+      }
+    } catch (const std::system_error& failure) {
+      // Or those that did start would wait for ever for the answers of the rest.
+      failed_ = true;
+      throw std::runtime_error(fmt::format("cannot start thread {} of {}: {}; lower --threads",
+                                           threads.size() + 1, count, failure.what()));
     }
     report_.mixes.resize(plan_.mixes.size());
     for (auto& thread : threads) {
@@ -135,16 +142,23 @@ class Sender {
     }
   }
 
+  /// One message of each channel at a time, so that none has a head start.
+  void fill_channels(Carrier& carrier, uint32_t thread, uint32_t threads) {
+    std::vector<uint32_t> unfilled;
+    for (uint32_t channel = thread; channel < flows_.size(); channel += threads) unfilled.push_back(channel);
+    for (uint32_t depth = 1; !unfilled.empty(); ++depth) {
+      for (const uint32_t channel : unfilled) {
+        const std::lock_guard lock(flows_[channel].mutex);
+        send_next(carrier, channel, os::now());
+      }
+      std::erase_if(unfilled, [&](uint32_t channel) { return mix_of(channel).depth <= depth; });
+    }
+  }
+
   std::vector<Totals> work(uint32_t thread, uint32_t threads) {
     Carrier& carrier =
         baselines_.empty() ? static_cast<Carrier&>(library_) : *baselines_[thread % baselines_.size()];
-    // One message of each channel at a time, so that none has a head start.
-    for (uint32_t round = 0; round < std::ranges::max(plan_.mixes, {}, &Mix::depth).depth; ++round) {
-      for (uint32_t channel = thread; channel < flows_.size(); channel += threads) {
-        const std::lock_guard lock(flows_[channel].mutex);
-        if (round < mix_of(channel).depth) send_next(carrier, channel, os::now());
-      }
-    }
+    fill_channels(carrier, thread, threads);
     std::vector<Totals> totals(plan_.mixes.size());
     while (unanswered_ > 0 && !failed_) {
       auto arrival = carrier.next();

@@ -55,10 +55,9 @@ class Server {
       library_.control().send("ready 0");
       return library_;
     }
-    const auto queue_pairs = static_cast<uint32_t>(plan_.mode == Mode::kLocked ? 1 : mix_of_.size());
     baseline_.emplace(VerbsCarrier::Settings{.receive_bytes = plan_.largest_size(),
                                              .outstanding = plan_.outstanding_messages(),
-                                             .queue_pairs = queue_pairs},
+                                             .queue_pairs = plan_.queue_pairs()},
                       library_);
     library_.control().send(fmt::format("ready {}", baseline_->listen(options_.address)));
     baseline_->accept();
