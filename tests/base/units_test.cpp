@@ -37,6 +37,11 @@ TEST(Units, SharesAndCountsStayInRange) {
   EXPECT_EQ(parse_count("8", 1, 7).error().message, "'8' is not a whole number from 1 to 7");
 }
 
+TEST(Units, ANumberHasNoUnit) {
+  EXPECT_EQ(parse_number(" +1.5e3\t").value(), 1500);
+  for (const char* text : {"", "1us", "-1", "inf", "1 2"}) EXPECT_FALSE(parse_number(text)) << text;
+}
+
 TEST(Units, FormattedValuesReadBack) {
   EXPECT_EQ(parse_duration(format_duration(Duration(1500))).value(), Duration(1500));
   EXPECT_EQ(format_rate(gbps(100)), "100Gbps");
