@@ -2,14 +2,13 @@
 #include <algorithm>
 
 #include "cm/manager.hpp"
+#include "wire/timeout.hpp"
 
 namespace verbena::cm {
 namespace {
 
 constexpr uint8_t kServiceTimeout = 24;         // 69 s, for a program that is slow to accept
 constexpr uint8_t kLongestServiceTimeout = 27;  // 9 minutes
-
-Duration timeout_duration(uint8_t code) { return Duration(int64_t{4096} << code); }
 
 bool says_nobody_listens(const Message& message) {
   if (message.kind == Kind::kLookupReply) return message.status == LookupStatus::kUnsupported;
@@ -121,8 +120,8 @@ void Manager::handle_receipt(Connection& connection, const Message& receipt, Tim
   if (connection.state != waiting || connection.peer_asked_for_time) return;
   // Resends go on, because nothing else would repair a lost REJ.
   connection.peer_asked_for_time = true;
-  connection.give_up_at = std::max(connection.give_up_at,
-                                   now + timeout_duration(std::min(receipt.timeout, kLongestServiceTimeout)));
+  connection.give_up_at = std::max(
+      connection.give_up_at, now + wire::timeout_duration(std::min(receipt.timeout, kLongestServiceTimeout)));
 }
 
 void Manager::handle_reject(Connection& connection, const Message& rejection, Time now) {

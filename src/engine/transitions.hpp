@@ -5,6 +5,7 @@
 
 #include "base/result.hpp"
 #include "engine/attributes.hpp"
+#include "wire/timeout.hpp"
 
 namespace verbena::engine {
 
@@ -21,7 +22,7 @@ void apply_modification(Attributes& current, const Attributes& wanted, uint32_t 
 
 /// When a wait for an acknowledgement that starts now ends.
 inline Time timeout_after(Time now, uint8_t code, Duration least) {
-  return code == 0 ? kNever : now + std::max(Duration(int64_t{4096} << code), least);
+  return code == 0 ? kNever : now + std::max(wire::timeout_duration(code), least);
 }
 
 Duration rnr_delay(uint8_t code);

@@ -2,6 +2,7 @@
 
 #include "engine/congestion/algorithms.hpp"
 #include "wire/hello.hpp"
+#include "wire/timeout.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 uint8_t timeout_exponent(Duration timeout) {
   if (timeout == Duration(0)) return 0;
   uint8_t exponent = 1;
-  while (exponent < 31 && Duration(int64_t{4096} << exponent) < timeout) ++exponent;
+  while (exponent < 31 && wire::timeout_duration(exponent) < timeout) ++exponent;
   return exponent;
 }
 
