@@ -69,25 +69,6 @@ void check_transport(Checks& checks, const TransportSettings& transport) {
   check_congestion(checks, transport.congestion);
 }
 
-/// Frame times are rounded down. If that leaves none on a host's link, the host sends without end in one
-/// instant.
-void check_host_links(Checks& checks, const Scenario& scenario) {
-  const Framing& framing = scenario.framing;
-  const bool coarse = scenario.quirks.whole_nanoseconds;
-  for (const auto& [a, b, link] : scenario.topology.links) {
-    if (!scenario.topology.is_host(a) && !scenario.topology.is_host(b)) continue;
-    // With a delay, it is enough that full packets take time.
-    const uint64_t payload = link.delay == Duration(0) ? 0 : scenario.transport.mtu;
-    const uint64_t bytes =
-        std::max<uint64_t>(framing.header_bytes + payload, framing.min_frame_bytes) + framing.gap_bytes;
-    if (link.rate.nanoseconds_for(bytes) >= (coarse ? 1 : 1e-3)) continue;
-    return checks.add(
-        fail("the link from {} to {} is too fast: at {} a frame of {} B takes no time, in whole {}; lower "
-             "its rate",
-             a, b, format_rate(link.rate), bytes, coarse ? "nanoseconds as ns-3 counts" : "picoseconds"));
-  }
-}
-
 void check_failure(Checks& checks, const Topology& topology, const LinkFailure& failure) {
   const auto joins = [&](const Link& link) {
     return std::minmax(link.a, link.b) == std::minmax(failure.a, failure.b);
@@ -187,7 +168,6 @@ Result<> validate(const Scenario& scenario) {
     check_host_settings(checks, settings);
   }
   check_transport(checks, scenario.transport);
-  check_host_links(checks, scenario);
   if (scenario.queue_monitor) check_monitor(checks, *scenario.queue_monitor, stop);
   check_traffic(checks, scenario);
   return checks.result();

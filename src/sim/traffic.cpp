@@ -41,10 +41,6 @@ class TrafficChecks : public Checks {
     const double rate = flows_per_second(topology_, traffic);
     require(rate > 0, "no source has a link and a destination other than itself");
     const double expected = rate * std::chrono::duration<double>(traffic.duration.value_or(kMaxTime)).count();
-    if (!traffic.duration && expected < static_cast<double>(*traffic.count)) {
-      add(fail("at this load about {:.0f} of its {} flows would start within the limit of 24 hours", expected,
-               *traffic.count));
-    }
     count(std::min(expected, static_cast<double>(traffic.count.value_or(UINT64_MAX))));
   }
 
@@ -63,11 +59,9 @@ class TrafficChecks : public Checks {
   void operator()(const ClosedLoop& traffic) {
     common(traffic);
     add(check_host(topology_, traffic.server));
-    const uint64_t client_hosts = hosts(traffic.client_hosts, 1, traffic.server);
+    hosts(traffic.client_hosts, 1, traffic.server);
     range("the number of clients", traffic.clients, 0, 1'000'000);
     range("the requests outstanding", traffic.outstanding, 1, 4096);
-    range("clients times outstanding",
-          (traffic.clients != 0 ? traffic.clients : client_hosts) * traffic.outstanding, 0, kMaxFlows);
     range("a request's bytes", traffic.request_bytes, 0, 1 << 30);
     range("a reply's bytes", traffic.reply_bytes, 0, 1 << 30);
     range("the warm-up", traffic.warm_up, {}, kMaxTime);

@@ -31,6 +31,21 @@ TEST(Pattern, PoissonArrivalsHaveTheStatedLoadAndSizes) {
   EXPECT_NEAR(long_gaps / count, std::exp(-1), 0.02);
 }
 
+TEST(Pattern, PoissonArrivalsThatWouldComeAfterADayAreReported) {
+  const Poisson rare{.sizes = {{1'000'000'000'000, 1}}, .load = 1e-6, .count = 5};
+  EXPECT_TRUE(warns(run(with(star_of(2), rare)), "only 0 of the 5 flows"));
+  EXPECT_FALSE(warns(run(with(star_of(2), Poisson{.sizes = {{1000, 1}}, .load = 0.1, .count = 5})), "only"));
+}
+
+TEST(Pattern, AClosedLoopEndsOnLinksWhoseFramesRoundToNoTime) {
+  Scenario scenario = ns3_scenario();
+  scenario.topology = star(2, {.rate = {uint64_t{1} << 40}, .delay = 0ns}).value();
+  const Results results =
+      run(with(scenario, ClosedLoop{.request_bytes = 1, .reply_bytes = 1, .warm_up = 0us, .duration = 1us}));
+  EXPECT_GT(metric(results, "goodput_gbps"), 0);
+  EXPECT_LT(metric(results, "goodput_gbps"), 1100);
+}
+
 TEST(Pattern, IncastStaggersItsSenders) {
   const Results results =
       run_to_the_end(with(star_of(4), Incast{.destination = 2, .bytes = 1000, .start = 1ms, .stagger = 5us}));

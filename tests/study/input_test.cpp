@@ -265,20 +265,11 @@ TEST(Grid, KnowsBothSpellingsOfAKeyInTheFirstEntry) {
   EXPECT_EQ(make_grid(file, {.dimensions = {{"traffic.2.size", {"8", "9"}}}}).value().size(), 6);
 }
 
-TEST(TomlInput, RefusesTrafficThatCannotRunAsWritten) {
-  const auto expect_refusal = [](const std::vector<std::string>& settings, const std::string& words) {
-    const auto input = load(kTomlFiles, settings);
-    ASSERT_FALSE(input) << words;
-    EXPECT_NE(input.error().message.find(words), std::string::npos) << input.error().message;
-  };
-  expect_refusal({"preset=ns3", "topology.rate=1Tbps", "topology.delay=0"}, "a frame of 60 B takes no time");
-  expect_refusal({"preset=ns3", "topology.rate=20Tbps"}, "a frame of 1434 B takes no time");
-  EXPECT_TRUE(load(kTomlFiles, {"preset=ns3", "topology.rate=1Tbps"}));
-  expect_refusal({"traffic={kind='poisson', size='1TB', load=1e-6, count=5}"}, "about 0 of its 5 flows");
-  expect_refusal({"traffic={kind='closed-loop', clients=100000, outstanding=4096}"},
-                 "clients times outstanding");
+TEST(TomlInput, RefusesAVerifiedBroadcastThatWouldNotFitInMemory) {
   const std::string broadcast = "traffic={kind='broadcast', size='500MB'}";
-  expect_refusal({"verify_payload=true", broadcast}, "all hosts together may hold 1 GiB");
+  const auto input = load(kTomlFiles, {"verify_payload=true", broadcast});
+  ASSERT_FALSE(input);
+  EXPECT_NE(input.error().message.find("all hosts together may hold 1 GiB"), std::string::npos);
   EXPECT_TRUE(load(kTomlFiles, {"verify_payload=true", broadcast, "traffic.members=1"}));
 }
 

@@ -13,6 +13,21 @@ using engine::congestion::Algorithm;
 
 enum RandomStream : uint64_t { kMarking = 1, kLoss };
 
+/// Frame times are rounded down. If that left none on a host's link, the host would send without end in one
+/// instant. So such a link counts picoseconds, and at least one.
+Serializer serializer_for(const Scenario& scenario, const Link& link) {
+  const Framing& framing = scenario.framing;
+  const Serializer usual(link.properties.rate, framing.gap_bytes, scenario.quirks.whole_nanoseconds);
+  // With a delay, it is enough that full packets take time.
+  const uint32_t payload = link.properties.delay == Duration(0) ? 0 : scenario.transport.mtu;
+  const uint32_t bytes = std::max(framing.header_bytes + payload, framing.min_frame_bytes);
+  const bool has_host = scenario.topology.is_host(link.a) || scenario.topology.is_host(link.b);
+  if (!has_host || usual.time_for(bytes) != 0) return usual;
+  Serializer fine(link.properties.rate, framing.gap_bytes, false);
+  fine.take_time_for(bytes);
+  return fine;
+}
+
 std::vector<Port> make_ports(const Scenario& scenario) {
   const Topology& topology = scenario.topology;
   std::vector<Port> ports(2 * topology.links.size());
@@ -30,7 +45,7 @@ std::vector<Port> make_ports(const Scenario& scenario) {
     port.delay = to_picoseconds(link.properties.delay);
     port.loss = link.properties.loss;
     port.unreliable = port.loss > 0;
-    port.serializer = Serializer(port.rate, scenario.framing.gap_bytes, scenario.quirks.whole_nanoseconds);
+    port.serializer = serializer_for(scenario, link);
   }
   return ports;
 }

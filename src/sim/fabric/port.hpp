@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -45,6 +46,10 @@ class Serializer {
     return ((frame_bytes + gap_bytes_) * per_byte_ >> kFractionBits) * tick_;
   }
   uint32_t gap_bytes() const { return gap_bytes_; }
+  /// Slows it as little as will make such a frame take time.
+  void take_time_for(uint32_t frame_bytes) {
+    per_byte_ = std::max(per_byte_, ((uint64_t{1} << kFractionBits) - 1) / (frame_bytes + gap_bytes_) + 1);
+  }
 
  private:
   static constexpr int kFractionBits = 24;

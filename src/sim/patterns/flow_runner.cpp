@@ -230,6 +230,7 @@ void FlowRunner::report(Results& results) {
       result.outcome = Outcome::kStalled;
     }
   }
+  if (!warning_.empty()) results.warnings.push_back(warning_);
   results.flows.insert(results.flows.end(), flows_.begin(), flows_.end());
 }
 

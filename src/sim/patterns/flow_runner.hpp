@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -22,6 +23,7 @@ class FlowRunner : public Workload {
   bool keeps_to_each_host() const override { return true; }
   double progress() const override;
   void report(Results& results) override;
+  void warn(std::string warning) { warning_ = std::move(warning); }
 
  protected:
   Simulation& simulation() { return simulation_; }
@@ -58,6 +60,7 @@ class FlowRunner : public Workload {
   std::vector<uint32_t> by_start_;  ///< Indices of flows, by source and then by start.
   size_t ended_ = 0;
   bool announces_ = false;
+  std::string warning_;
   double total_bytes_ = 0;
   double ended_bytes_ = 0;
   std::vector<Site> sites_;

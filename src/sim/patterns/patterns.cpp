@@ -13,6 +13,16 @@ struct WorkloadMaker {
   std::unique_ptr<Workload> operator()(const FlowList& list) const {
     return std::make_unique<FlowRunner>(simulation, index, list.flows);
   }
+  std::unique_ptr<Workload> operator()(const Poisson& traffic) const {
+    const auto flows = make_flows(simulation.scenario().topology, traffic, simulation.make_random());
+    auto runner = std::make_unique<FlowRunner>(simulation, index, flows);
+    if (!traffic.duration && flows.size() < traffic.count) {
+      runner->warn(fmt::format(
+          "At its load, only {} of the {} flows of traffic {} start within the limit of 24 hours.",
+          flows.size(), traffic.count.value_or(0), index + 1));
+    }
+    return runner;
+  }
   std::unique_ptr<Workload> operator()(const RingAllReduce& traffic) const {
     return make_all_reduce(simulation, index, traffic);
   }
