@@ -64,3 +64,16 @@ refused '--mix: colour' send 127.0.0.1 --mix colour=red
 refused '--seconds' send 127.0.0.1 --seconds 0
 refused "--credits: 'yes'" serve --credits yes
 refused 'cannot write missing/out.json' serve --json missing/out.json
+
+# One deep channel among many shallow ones.
+perf '' --mix channels=30000,size=8 --mix channels=1,size=8,depth=100000 --seconds 0.1
+expect client '.channels == 30001'
+
+# No room for the stacks of all threads. A sanitizer needs more address space than this.
+if [[ ${AS_USER[*]} != *san.so* ]]; then
+  start server "$VERBENA" perf serve
+  await_output server listening
+  start client prlimit --stack=1000000000 --as=8000000000 "$VERBENA" perf send 127.0.0.1 --threads 32 --channels 32
+  finish client 1
+  expect_output client 'thread'
+fi

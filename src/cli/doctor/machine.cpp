@@ -92,10 +92,11 @@ Finding check_ptrace_scope() {
 Finding check_socket_buffers(int socket, const link::Config& config) {
   // The kernel reports twice what it granted.
   const uint64_t granted = link::udp::receive_buffer_bytes(socket) / 2;
-  if (granted >= config.socket_buffer) return {"socket buffers", kFine, format_size(granted)};
+  const auto size = [](uint64_t bytes) { return fmt::format("{}KiB", bytes >> 10); };
+  if (granted >= config.socket_buffer) return {"socket buffers", kFine, size(granted)};
   return {"socket buffers", kWarning,
-          fmt::format("{} of the {} asked for, so the UDP link keeps less in flight", format_size(granted),
-                      format_size(config.socket_buffer)),
+          fmt::format("{} of the {} asked for, so the UDP link keeps less in flight", size(granted),
+                      size(config.socket_buffer)),
           fmt::format("sysctl net.core.rmem_max={0} net.core.wmem_max={0}", config.socket_buffer)};
 }
 

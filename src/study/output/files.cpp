@@ -12,7 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Without the errno as its code, which the command line would take for an exit status.
 Failure cannot_write(const fs::path& path, int cause) {
   return fail("cannot write {}: {}", path.string(), std::generic_category().message(cause));
 }
