@@ -68,10 +68,10 @@ int request_notification(ibv_cq* cq, int solicited_only) {
 
 }  // namespace
 
-Channel::Channel(Runtime& its_runtime, ibv_context* its_context, os::Descriptor counter)
+Channel::Channel(Runtime& its_runtime, ibv_context* its_context, std::shared_ptr<EventQueue> its_events)
     : Object(Kind::kChannel, its_runtime, its_context),
-      ibv_comp_channel{its_context, counter.get(), 0},
-      events(std::move(counter)) {}
+      ibv_comp_channel{its_context, its_events->descriptor(), 0},
+      events(std::move(its_events)) {}
 
 std::string Channel::describe() const { return fmt::format("completion channel (descriptor {})", fd); }
 
@@ -88,9 +88,9 @@ CompletionQueue::CompletionQueue(Runtime& its_runtime, ibv_context* its_context,
 }
 
 Result<> CompletionQueue::release() {
-  Context::of(context).events.discard(*this);
+  Context::of(context).events->discard(*this);
   if (channel != nullptr) {
-    event_channel()->events.discard(*this);
+    event_channel()->events->discard(*this);
     --channel->refcnt;
   }
   return {};
@@ -126,8 +126,8 @@ int ibv_destroy_cq(ibv_cq* cq) { return destroy_object(__func__, *CompletionQueu
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
   return create_object<Channel>(__func__, [&](Runtime& runtime) {
-    return EventQueue::open_counter().map([&](os::Descriptor counter) {
-      return std::make_unique<Channel>(runtime, context, std::move(counter));
+    return EventQueue::open().map([&](std::shared_ptr<EventQueue> events) {
+      return std::make_unique<Channel>(runtime, context, std::move(events));
     });
   });
 }
@@ -137,16 +137,17 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
-  auto& waited = *static_cast<Channel*>(channel);
-  if (waited.runtime.inherited()) {
+  const std::shared_ptr<EventQueue> events = static_cast<Channel*>(channel)->events;
+  Runtime& runtime = static_cast<Channel*>(channel)->runtime;
+  if (runtime.inherited()) {
     report(__func__, refuse(EINVAL, "the channel was made before fork, by the parent process"));
     return -1;
   }
   {
-    const std::lock_guard lock(waited.runtime);
-    waited.runtime.prepare_to_sleep();
+    const std::lock_guard lock(runtime);
+    runtime.prepare_to_sleep();
   }
-  const auto event = waited.events.pop();
+  const auto event = events->pop();
   if (!event) return -1;
   *cq = static_cast<CompletionQueue*>(event->source)->verbs();
   *cq_context = (*cq)->cq_context;

@@ -6,11 +6,11 @@
 namespace verbena::abi {
 
 struct Channel final : Object, ibv_comp_channel {
-  Channel(Runtime& its_runtime, ibv_context* its_context, os::Descriptor counter);
+  Channel(Runtime& its_runtime, ibv_context* its_context, std::shared_ptr<EventQueue> its_events);
 
   std::string describe() const override;
 
-  EventQueue events;
+  const std::shared_ptr<EventQueue> events;
 };
 
 /// Every one is extended; ibv_cq is the first part of ibv_cq_ex.

@@ -27,7 +27,7 @@ ibv_device* the_device() {
 }
 
 Result<std::unique_ptr<Context>> open_context(Runtime& runtime) {
-  auto events = EventQueue::open_counter();
+  auto events = EventQueue::open();
   if (!events) return failure_of(events);
   auto command = EventQueue::open_counter();
   if (!command) return failure_of(command);
@@ -36,15 +36,15 @@ Result<std::unique_ptr<Context>> open_context(Runtime& runtime) {
 
 }  // namespace
 
-Context::Context(Runtime& its_runtime, os::Descriptor event_counter, os::Descriptor command_file)
+Context::Context(Runtime& its_runtime, std::shared_ptr<EventQueue> its_events, os::Descriptor command_file)
     : Object(Kind::kContext, its_runtime, nullptr),
       verbs_context{},
-      events(std::move(event_counter)),
+      events(std::move(its_events)),
       command(std::move(command_file)) {
   sz = sizeof(verbs_context);
   context.device = the_device();
   context.cmd_fd = command.get();
-  context.async_fd = events.descriptor();
+  context.async_fd = events->descriptor();
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;
   for (const auto install :
        {install_query_calls, install_domain_calls, install_memory_calls, install_completion_calls,

@@ -6,12 +6,12 @@ namespace verbena::abi {
 
 /// An open device. A forked child may go on using its parent's.
 struct Context final : Object, verbs_context {
-  Context(Runtime& its_runtime, os::Descriptor event_counter, os::Descriptor command_file);
+  Context(Runtime& its_runtime, std::shared_ptr<EventQueue> its_events, os::Descriptor command_file);
 
   static Context& of(ibv_context* verbs) { return *static_cast<Context*>(verbs_get_ctx(verbs)); }
   std::string describe() const override;
 
-  EventQueue events;
+  const std::shared_ptr<EventQueue> events;
   os::Descriptor command;  ///< For cmd_fd, which programs poll and duplicate. Nothing ever comes of it.
 };
 

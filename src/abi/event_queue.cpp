@@ -13,6 +13,11 @@ Result<os::Descriptor> EventQueue::open_counter() {
   return os::adopt(eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE), "make an event descriptor");
 }
 
+Result<std::shared_ptr<EventQueue>> EventQueue::open() {
+  return open_counter().map(
+      [](os::Descriptor counter) { return std::make_shared<EventQueue>(std::move(counter)); });
+}
+
 void EventQueue::push(Event event) {
   {
     const std::lock_guard lock(lock_);

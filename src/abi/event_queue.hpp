@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 
 #include "abi/object.hpp"
 #include "os/descriptor.hpp"
@@ -9,6 +10,9 @@ namespace verbena::abi {
 
 /// Events that wait for the program, behind a descriptor that it can poll or make non-blocking. The
 /// descriptor is an eventfd that counts them. Any thread may call any function.
+///
+/// A call that waits takes a share of the queue first: as with the kernel's device, it must not notice that
+/// another thread destroys the channel or closes the context.
 class EventQueue {
  public:
   struct Event {
@@ -17,6 +21,7 @@ class EventQueue {
   };
 
   static Result<os::Descriptor> open_counter();
+  static Result<std::shared_ptr<EventQueue>> open();
   explicit EventQueue(os::Descriptor counter) : counter_(std::move(counter)) {}
 
   int descriptor() const { return counter_.get(); }

@@ -22,16 +22,16 @@ class LibraryHooks final : public runtime::EventHandler, public runtime::Agent {
 
   void handle_completion_event(engine::CompletionQueue& entries) override {
     auto* queue = static_cast<CompletionQueue*>(static_cast<Object*>(entries.owner()));
-    if (queue->channel != nullptr) queue->event_channel()->events.push({queue});
+    if (queue->channel != nullptr) queue->event_channel()->events->push({queue});
   }
 
   void handle_event(engine::EventType type, void* owner) override {
     auto* source = static_cast<Object*>(owner);
-    Context::of(source->opened_by).events.push({source, static_cast<ibv_event_type>(type)});
+    Context::of(source->opened_by).events->push({source, static_cast<ibv_event_type>(type)});
   }
 
   void handle_fork() override {
-    for_each_context([](Context& context) { context.events.restart(); });
+    for_each_context([](Context& context) { context.events->restart(); });
     for_each_object(Object::Kind::kQueuePair,
                     [](Object& object) { static_cast<QueuePair&>(object).is_watched = true; });
   }
@@ -65,13 +65,14 @@ Runtime* install_hooks(Runtime* runtime) {
 Result<Runtime*> attach_runtime() { return Runtime::get().map(install_hooks); }
 
 void raise_port_event(ibv_event_type type) {
-  for_each_context([&](Context& context) { context.events.push({nullptr, type}); });
+  for_each_context([&](Context& context) { context.events->push({nullptr, type}); });
 }
 
 VERBENA_BEGIN_VERBS
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
-  const auto next = Context::of(context).events.pop();
+  const std::shared_ptr<EventQueue> events = Context::of(context).events;
+  const auto next = events->pop();
   if (!next) return -1;
   *event = {.event_type = next->type};
   Object* source = next->source;

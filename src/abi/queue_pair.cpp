@@ -176,7 +176,7 @@ Result<> QueuePair::release() {
   while (!groups.empty()) detach_from_group(*this, groups.back());
   runtime.nic().destroy_queue_pair(*std::exchange(transport, nullptr), runtime.now());
   runtime.drive();
-  Context::of(opened_by).events.discard(*this);
+  Context::of(opened_by).events->discard(*this);
   return {};
 }
 

@@ -35,7 +35,7 @@ SharedQueue::SharedQueue(Runtime& its_runtime, ibv_pd* domain, const ibv_srq_ini
                static_cast<Object*>(this)) {}
 
 Result<> SharedQueue::release() {
-  Context::of(context).events.discard(*this);
+  Context::of(context).events->discard(*this);
   return {};
 }
 

@@ -6,7 +6,7 @@ target_include_directories(verbs_fixtures PUBLIC .)
 target_compile_options(verbs_fixtures PUBLIC -O0)
 
 add_executable(verbs_calls completions.cpp device.cpp memory.cpp processes.cpp queue_pairs.cpp transfers.cpp)
-add_executable(verbs_faults faults.cpp)
+add_executable(verbs_faults faults.cpp teardown.cpp)
 target_link_libraries(verbs_faults PRIVATE fmt::fmt)
 foreach(program verbs_calls verbs_faults)
   target_link_libraries(${program} PRIVATE verbs_fixtures)

@@ -11,7 +11,7 @@ check() {
 
 explanations() {
   OPTIONS=(--link "$1")
-  check silent 'Leaks.*:Limits.*'
+  check silent 'Leaks.*:Limits.*:Teardown.*'
   if grep -q verbena: silent.log; then fail "it explains without being asked"; fi
   OPTIONS+=(--explain)
   check explained 'Explained.*'
