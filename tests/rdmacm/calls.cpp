@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <rdma/rdma_verbs.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <atomic>
@@ -326,6 +327,29 @@ TEST_F(RdmaCm, AKilledPeerDisconnectsAndFreesItsPort) {
   waitpid(child, nullptr, 0);
   EXPECT_EQ(bind_to(make_id(client), kHere, kChildsPort), 0);
   server.expect(RDMA_CM_EVENT_DISCONNECTED);
+}
+
+TEST_F(RdmaCm, AProcessWithoutDescriptorsIsToldSo) {
+  const pid_t child = fork();
+  if (child == 0) {
+    const rlimit none{};
+    setrlimit(RLIMIT_NOFILE, &none);
+    _exit(rdma_create_event_channel() == nullptr ? errno : 0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WEXITSTATUS(status), EMFILE);
+}
+
+/// fclose() does not go through close().
+TEST_F(RdmaCm, AClosedStreamOfTheDeviceLeavesItsNumberFree) {
+  FILE* stream = std::fopen("/dev/infiniband/rdma_cm", "r+");
+  ASSERT_NE(stream, nullptr);
+  const int number = fileno(stream);
+  std::fclose(stream);
+  ASSERT_EQ(open("/dev/null", O_WRONLY | O_CLOEXEC), number);
+  EXPECT_EQ(write(number, "x", 1), 1);
+  close(number);
 }
 
 TEST_F(RdmaCm, AThousandConnectionsLeaveNothingBehind) {

@@ -244,7 +244,7 @@ namespace verbena::abi {
 
 Result<OpenDeviceFile> open_rdma_cm(int flags) {
   const auto runtime = attach_runtime();
-  if (!runtime) return refuse(ENODEV, "{}", runtime.error().message);
+  if (!runtime) return failure_of(runtime);
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (flags & O_NONBLOCK ? SOCK_NONBLOCK : 0), 0, ends) !=
       0) {

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,7 +13,9 @@ namespace verbena::abi::ucm {
 void EventQueue::push(const QueuedEvent& event) {
   events_.push_back(event);
   const char token = 0;
-  if (::send(our_end_.get(), &token, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) ++tokens_;
+  // Any thread that drives the NIC may get here, and libc's send() would let it be cancelled.
+  if (syscall(SYS_sendto, our_end_.get(), &token, 1L, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0) == 1)
+    ++tokens_;
 }
 
 std::optional<QueuedEvent> EventQueue::pop() {

@@ -13,6 +13,7 @@
 #include "abi/libc/descriptor_table.hpp"
 #include "abi/libc/next.hpp"
 #include "abi/libc/virtual_files.hpp"
+#include "os/descriptor.hpp"
 
 namespace verbena::abi {
 namespace {
@@ -25,21 +26,24 @@ Result<int> open_tracked_rdma_cm(int flags) {
   return refuse(EMFILE, "descriptor {} is too large to track", opened->descriptor);
 }
 
-/// A file in memory with the text. uverbs0 opens as an empty one, since programs only check that it does.
+/// A file in memory with the text. A device opens as an empty one, for programs that only check that it does.
 Result<int> open_text(const VirtualFile& file, int flags) {
   if (S_ISREG(file.mode) && (flags & O_ACCMODE) != O_RDONLY) return refuse(EACCES, "it is read-only");
-  const int descriptor = memfd_create("verbena-sysfs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0);
-  if (descriptor >= 0 && pwrite(descriptor, file.text.data(), file.text.size(), 0) >= 0) return descriptor;
-  const int cause = errno;
-  if (descriptor >= 0) close(descriptor);
-  return refuse(cause, "cannot make a file in memory");
+  os::Descriptor text(memfd_create("verbena-sysfs", (flags & O_CLOEXEC) != 0 ? MFD_CLOEXEC : 0));
+  if (text && pwrite(text.get(), file.text.data(), file.text.size(), 0) >= 0) return text.release();
+  return os::system_failure("make a file in memory");
+}
+
+Result<int> open_device_or_text(const VirtualFile& file, int flags) {
+  return file.path == kRdmaCmPath ? open_tracked_rdma_cm(flags) : open_text(file, flags);
 }
 
 /// What open() returns, or nothing if the path is the kernel's to open.
-std::optional<int> open_virtual(const char* path, int flags) {
+std::optional<int> open_virtual(const char* path, int flags,
+                                decltype(&open_text) open_file = open_device_or_text) {
   const auto file = find_virtual_file(path);
   if (!file || S_ISDIR(file->mode)) return std::nullopt;
-  const auto descriptor = file->path == kRdmaCmPath ? open_tracked_rdma_cm(flags) : open_text(*file, flags);
+  const auto descriptor = open_file(*file, flags);
   if (descriptor) return *descriptor;
   report(path, descriptor.error());
   return -1;
@@ -79,11 +83,15 @@ VERBENA_INTERPOSE(int, __open_2, (const char* path, int flags)) {
 }
 VERBENA_INTERPOSE_TWIN(__open_2, __open64_2);
 
+/// A stream never gets the working device: libc writes to it and closes it without the interposed calls.
 VERBENA_INTERPOSE(FILE*, fopen, (const char* path, const char* mode)) {
   const int access = mode[0] == 'r' && std::strchr(mode, '+') == nullptr ? O_RDONLY : O_RDWR;
-  const auto descriptor = open_virtual(path, access | O_CLOEXEC);
+  const auto descriptor = open_virtual(path, access | O_CLOEXEC, open_text);
   if (!descriptor) return next_fopen(path, mode);
-  return *descriptor < 0 ? nullptr : fdopen(*descriptor, mode);
+  os::Descriptor owner(*descriptor);
+  FILE* stream = owner ? fdopen(owner.get(), mode) : nullptr;
+  if (stream != nullptr) owner.release();
+  return stream;
 }
 VERBENA_INTERPOSE_TWIN(fopen, fopen64);
 
