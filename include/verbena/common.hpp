@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <stdexcept>
+#include <string>
 #include <system_error>
 
 #define VERBENA_API __attribute__((visibility("default")))

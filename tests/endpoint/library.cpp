@@ -144,6 +144,17 @@ TEST(Library, NamesWhatIsWrong) {
   EXPECT_FAILURE(Endpoint().listen(pair.port), "cannot listen");
 }
 
+TEST(Library, SaysSoWhenItCannotStartItsThread) {
+  const Endpoint starts_the_device;
+  pthread_attr_t usual, impossible;
+  ASSERT_EQ(pthread_getattr_default_np(&usual), 0);
+  pthread_attr_init(&impossible);
+  pthread_attr_setstacksize(&impossible, size_t{1} << 60);
+  ASSERT_EQ(pthread_setattr_default_np(&impossible), 0);
+  EXPECT_NO_THROW(EXPECT_FAILURE(Endpoint(), "cannot start a thread"));
+  pthread_setattr_default_np(&usual);
+}
+
 TEST(Library, CloseDeliversWhatWasSent) {
   Pair pair;
   const Channel near = pair.connection.open_channel();

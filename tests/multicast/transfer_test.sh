@@ -97,9 +97,18 @@ slow_switch() {
   (($(counter switch.json packets_undeliverable) == 0)) || fail 'the switch dropped what its rate held back'
 }
 
+# shellcheck disable=SC2317  # called through await
+has_dialled() { [[ -n $(ss -Htn state established 'dport = :4791') ]]; }
+
 library() {
   start_switch
   run "$BUILD/tests/groups_check" || fail 'groups_check failed'
+
+  kill -STOP "${PID[switch]}"
+  start patient "$BUILD/tests/groups_check" patient
+  await 'its connection' while_running patient has_dialled
+  kill -CONT "${PID[switch]}"
+  finish patient
 }
 
 play() { "$1"; }

@@ -52,7 +52,11 @@ Result<std::shared_ptr<Hub>> Hub::start(const EndpointOptions& options) {
   if (!stop) return failure_of(stop);
   auto hub = std::make_shared<Hub>(options, std::move(*events), std::move(*stop));
   const BlockedSignals blocked;
-  hub->background_ = std::thread(&Hub::run_background, hub.get());
+  try {
+    hub->background_ = std::thread(&Hub::run_background, hub.get());
+  } catch (const std::system_error& error) {
+    return refuse(error.code().value(), "cannot start a thread: {}", error.code().message());
+  }
   return hub;
 }
 

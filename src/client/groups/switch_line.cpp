@@ -122,14 +122,19 @@ Result<std::optional<control::Message>> SwitchLine::next() {
   }
 }
 
+// The switch dismisses a client that pings before it is welcomed.
+Time SwitchLine::next_ping() const {
+  return welcomed_ && answer_due_ == kNever ? heard_at_ + kPingAfter : kNever;
+}
+
 void SwitchLine::sleep(int other, Time deadline) {
-  if (answer_due_ == kNever && os::now() >= heard_at_ + kPingAfter) {
+  if (os::now() >= next_ping()) {
     send(control::Ping{});
     heard_at_ = os::now();
     answer_due_ = deadline_after(patience_);
   }
   std::array<pollfd, 2> inputs{{{socket_.get(), POLLIN, 0}, {other, POLLIN, 0}}};
-  poll_until(inputs, std::min(deadline, answer_due_ == kNever ? heard_at_ + kPingAfter : answer_due_));
+  poll_until(inputs, std::min({deadline, next_ping(), answer_due_}));
 }
 
 // Closing with input unread would reset the connection, and could take the last word with it.

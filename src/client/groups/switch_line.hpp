@@ -33,6 +33,7 @@ class SwitchLine {
  private:
   /// False if nothing waits.
   Result<bool> read_some();
+  Time next_ping() const;
 
   os::Descriptor socket_;
   std::string name_;

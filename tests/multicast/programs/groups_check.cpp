@@ -1,6 +1,7 @@
 // Uses libverbena's groups as a program would, through a switch on this host. Exits with 1 at the first
 // surprise.
-// With an argument, it plays a `verbena cast send` whose digest is wrong instead.
+// With `wrong-digest`, it plays a `verbena cast send` whose digest is wrong instead. With `patient`, it only
+// joins, however long the switch takes.
 
 #include <algorithm>
 #include <array>
@@ -77,6 +78,13 @@ void check_groups() {
   check(throws(std::errc::not_connected, [&] { sender.write(part, 0); }));
 }
 
+/// The switch takes no ping before it has welcomed its client.
+void check_endless_patience() {
+  const std::array<std::byte, 1> source{};
+  GroupSender sender({.switch_host = "127.0.0.1", .group = "patient", .switch_timeout = kForever}, source);
+  check(!sender.admit(1, 1ms));
+}
+
 void send_wrong_digest() {
   std::array<uint8_t, 16 + 64> chunk{'V', 'C', 1, 1, 0, 0, 0, 64};
   GroupSender sender({.switch_host = "127.0.0.1", .group = "test"}, std::as_bytes(std::span(chunk)));
@@ -87,9 +95,16 @@ void send_wrong_digest() {
 
 }  // namespace
 
-int main(int count, char** /*words*/) {
+int main(int count, char** words) {
   try {
-    count > 1 ? send_wrong_digest() : check_groups();
+    const std::string_view part = count > 1 ? words[1] : "";
+    if (part == "wrong-digest") {
+      send_wrong_digest();
+    } else if (part == "patient") {
+      check_endless_patience();
+    } else {
+      check_groups();
+    }
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
