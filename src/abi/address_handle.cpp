@@ -2,7 +2,6 @@
 
 #include <netinet/in.h>
 
-#include <algorithm>
 #include <bit>
 
 #include "abi/domain.hpp"
@@ -31,17 +30,13 @@ Result<wire::Path> path_in_routing_header(const ibv_grh& header) {
 /// The GID that a datagram came to. For a group, or an address such as 127.0.0.2, the first of its family.
 Result<uint8_t> reply_gid_index(const wire::Address& own) {
   const auto gids = gid_table();
-  auto found = std::find_if(gids.begin(), gids.end(), [&](const auto& gid) { return gid.address == own; });
-  if (found == gids.end()) {
-    found = std::find_if(gids.begin(), gids.end(),
-                         [&](const auto& gid) { return gid.address.is_ipv4() == own.is_ipv4(); });
-  }
-  if (found == gids.end()) return refuse(ENOENT, "the port has no GID like {}", wire::to_string(own));
-  return found - gids.begin();
+  if (const auto index = gid_index(gids, own)) return *index;
+  if (const auto index = first_gid_like(gids, own)) return *index;
+  return refuse(ENOENT, "the port has no GID like {}", wire::to_string(own));
 }
 
 Result<ibv_ah_attr> reply_address(uint8_t port, const ibv_wc& completion, const ibv_grh* header) {
-  if (auto valid = check_range("port_num", port, kPortNumber, kPortNumber); !valid) return failure_of(valid);
+  if (auto valid = check_port(port); !valid) return failure_of(valid);
   if ((completion.wc_flags & IBV_WC_GRH) == 0 || header == nullptr) {
     return refuse(EINVAL, "RoCE needs the grh of a datagram, and a completion with IBV_WC_GRH");
   }
@@ -67,9 +62,8 @@ Result<wire::Path> resolve_path(const Runtime& runtime, const ibv_ah_attr& attri
   }
   const ibv_global_route& route = attributes.grh;
   const auto gids = runtime.gids();
-  const auto valid =
-      check_all({check_range("ah_attr.port_num", attributes.port_num, kPortNumber, kPortNumber),
-                 check_range("grh.sgid_index", route.sgid_index, 0, gids.size() - 1)});
+  const auto valid = check_all({check_port(attributes.port_num, "ah_attr.port_num"),
+                                check_range("grh.sgid_index", route.sgid_index, 0, gids.size() - 1)});
   if (!valid) return failure_of(valid);
   wire::Path path{
       .source = gids[route.sgid_index].address,
@@ -109,7 +103,7 @@ ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
 int ibv_init_ah_from_wc(ibv_context* /*context*/, uint8_t port_num, ibv_wc* wc, ibv_grh* grh,
                         ibv_ah_attr* ah_attr) {
   const auto fill = [&](const ibv_ah_attr& reply) { *ah_attr = reply; };
-  return status_of(__func__, reply_address(port_num, *wc, grh).map(fill)) == 0 ? 0 : -1;
+  return minus_one_on_failure(__func__, reply_address(port_num, *wc, grh).map(fill));
 }
 
 ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, uint8_t port_num) {

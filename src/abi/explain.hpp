@@ -24,6 +24,11 @@ inline int status_of(std::string_view call, const Result<>& result) {
   return result ? 0 : report(call, result.error());
 }
 
+/// What a verb returns that gives 0, or -1 with errno.
+inline int minus_one_on_failure(std::string_view call, const Result<>& result) {
+  return status_of(call, result) == 0 ? 0 : -1;
+}
+
 /// Reports EOPNOTSUPP.
 int report_unsupported(std::string_view call);
 

@@ -2,6 +2,8 @@
 
 #include <endian.h>
 
+#include <algorithm>
+
 #include "base/random.hpp"
 #include "runtime/runtime.hpp"
 
@@ -13,6 +15,12 @@ std::optional<wire::Address> chosen_address() {
   if (const runtime::Runtime* runtime = runtime::Runtime::current()) return runtime->options().link.address;
   const auto options = runtime::options_from_environment();
   return options ? options->link.address : std::nullopt;
+}
+
+template <typename Matches>
+std::optional<uint8_t> find_gid(std::span<const link::Gid> gids, Matches matches) {
+  const auto found = std::ranges::find_if(gids, matches, &link::Gid::address);
+  return found == gids.end() ? std::nullopt : std::optional<uint8_t>(found - gids.begin());
 }
 
 }  // namespace
@@ -30,9 +38,14 @@ std::vector<link::Gid> gid_table() {
   return addresses ? copy(addresses->gids()) : std::vector<link::Gid>{{link::kLoopback4, 1}};
 }
 
-bool is_on_loopback() {
-  const wire::Address address = chosen_address().value_or(link::kLoopback4);
-  return address == link::kLoopback6 || (address.is_ipv4() && address.ipv4() >> 24 == 127);
+std::optional<uint8_t> gid_index(std::span<const link::Gid> gids, const wire::Address& address) {
+  return find_gid(gids, [&](const wire::Address& gid) { return gid == address; });
 }
+
+std::optional<uint8_t> first_gid_like(std::span<const link::Gid> gids, const wire::Address& address) {
+  return find_gid(gids, [&](const wire::Address& gid) { return gid.is_ipv4() == address.is_ipv4(); });
+}
+
+bool is_on_loopback() { return link::is_loopback(chosen_address().value_or(link::kLoopback4)); }
 
 }  // namespace verbena::abi

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
+#include "abi/limits.hpp"
 #include "link/addresses.hpp"
 
 // The identity of the device and its one port. None of this starts the runtime or takes its lock.
@@ -15,11 +19,22 @@ inline constexpr size_t kShortestGidTable = 16;
 /// A locally administered OUI, so that no program takes the device for some vendor's hardware.
 inline constexpr uint32_t kVendorId = 0x025642;
 
+inline Result<> check_port(int64_t number, std::string_view name = "port_num") {
+  return check_range(name, number, kPortNumber, kPortNumber);
+}
+
+/// Between bytes and an ibv_mtu.
+constexpr uint8_t mtu_code(uint32_t bytes) { return std::bit_width(bytes / 256); }
+constexpr uint32_t mtu_bytes(uint32_t code) { return 128U << code; }
+
 /// In network order, as ibv_get_device_guid gives it. It follows from GID 0.
 uint64_t node_guid();
 
 /// Never empty.
 std::vector<link::Gid> gid_table();
+std::optional<uint8_t> gid_index(std::span<const link::Gid> gids, const wire::Address& address);
+/// Of the first GID with the IP version of `address`.
+std::optional<uint8_t> first_gid_like(std::span<const link::Gid> gids, const wire::Address& address);
 
 /// Whether the device has no address that other hosts can reach.
 bool is_on_loopback();

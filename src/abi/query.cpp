@@ -89,9 +89,7 @@ int query_clock(ibv_context* /*context*/, ibv_values_ex* values) {
   return status_of("ibv_query_rt_values_ex", known);
 }
 
-Result<Runtime*> runtime_of_port(uint32_t port) {
-  return check_range("port_num", port, kPortNumber, kPortNumber).and_then(attach_runtime);
-}
+Result<Runtime*> runtime_of_port(uint32_t port) { return check_port(port).and_then(attach_runtime); }
 
 size_t gid_table_length(const Runtime& runtime) { return std::max(runtime.gids().size(), kShortestGidTable); }
 
@@ -103,7 +101,7 @@ ibv_port_attr port_attributes(Runtime& runtime) {
   return {
       .state = is_port_up() ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
       .max_mtu = IBV_MTU_4096,
-      .active_mtu = static_cast<ibv_mtu>(std::countr_zero(runtime.port_mtu()) - 7),
+      .active_mtu = static_cast<ibv_mtu>(mtu_code(runtime.port_mtu())),
       .gid_tbl_len = static_cast<int>(gid_table_length(runtime)),
       .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
       .max_msg_sz = engine::kMaxMessageBytes,
@@ -134,11 +132,6 @@ Result<ibv_gid_entry> gid_entry(uint32_t port, int64_t index) {
   if (static_cast<size_t>(index) >= gids.size()) return ibv_gid_entry{};
   return ibv_gid_entry{std::bit_cast<ibv_gid>(gids[index].address), static_cast<uint32_t>(index), port,
                        IBV_GID_TYPE_ROCE_V2, gids[index].interface_index};
-}
-
-/// What a verb returns that gives 0, or -1 with errno.
-int minus_one_on_failure(std::string_view call, const Result<>& result) {
-  return status_of(call, result) == 0 ? 0 : -1;
 }
 
 }  // namespace
@@ -195,8 +188,7 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_
 }
 
 int ibv_query_pkey(ibv_context* /*context*/, uint8_t port_num, int index, __be16* pkey) {
-  const auto valid = check_all({check_range("port_num", port_num, kPortNumber, kPortNumber),
-                                check_range("the P_Key index", index, 0, 0)});
+  const auto valid = check_all({check_port(port_num), check_range("the P_Key index", index, 0, 0)});
   if (valid) *pkey = htobe16(wire::kDefaultPartitionKey);
   return minus_one_on_failure(__func__, valid);
 }

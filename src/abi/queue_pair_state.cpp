@@ -1,5 +1,4 @@
 // Modifying and querying a queue pair. The engine checks the transitions and their attributes.
-#include <bit>
 #include <cstring>
 
 #include "abi/address_handle.hpp"
@@ -9,8 +8,6 @@
 
 namespace verbena::abi {
 namespace {
-
-constexpr uint32_t kMtuUnit = 128;  ///< An ibv_mtu of n stands for this many bytes times 2^n.
 
 /// A C program may leave any bits in an enumeration that its mask does not name, and C++ may not load those.
 template <typename Enumeration>
@@ -62,7 +59,7 @@ engine::Attributes engine_attributes(const ibv_qp_attr& wanted, uint32_t mask) {
   if ((mask & IBV_QP_STATE) != 0) attributes.state = static_cast<engine::State>(wanted.qp_state);
   if ((mask & IBV_QP_CUR_STATE) != 0)
     attributes.current_state = static_cast<engine::State>(wanted.cur_qp_state);
-  if ((mask & IBV_QP_PATH_MTU) != 0) attributes.mtu = kMtuUnit << wanted.path_mtu;
+  if ((mask & IBV_QP_PATH_MTU) != 0) attributes.mtu = mtu_bytes(wanted.path_mtu);
   return attributes;
 }
 
@@ -92,7 +89,7 @@ ibv_qp_attr verbs_attributes(const QueuePair& queue_pair) {
   return {
       .qp_state = static_cast<ibv_qp_state>(current.state),
       .cur_qp_state = static_cast<ibv_qp_state>(current.state),
-      .path_mtu = static_cast<ibv_mtu>(std::countr_zero(current.mtu / kMtuUnit)),
+      .path_mtu = static_cast<ibv_mtu>(mtu_code(current.mtu)),
       .path_mig_state = IBV_MIG_MIGRATED,
       .qkey = current.queue_key,
       .rq_psn = current.receive_psn.value(),

@@ -16,7 +16,6 @@ struct Endpoint {
 
 /// `space` is an rdma_port_space: 0x0106 for TCP's ports, 0x0111 for UDP's.
 constexpr uint64_t service_id(uint16_t space, uint16_t port) { return uint64_t{space} << 16 | port; }
-constexpr uint16_t port_of(uint64_t service) { return static_cast<uint16_t>(service); }
 
 /// Leads the private data of a request.
 struct IpHeader {

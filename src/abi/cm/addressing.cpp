@@ -3,6 +3,7 @@
 
 #include "abi/cm/answers.hpp"
 #include "abi/cm/service.hpp"
+#include "abi/port.hpp"
 
 namespace verbena::abi::ucm {
 namespace {
@@ -15,9 +16,8 @@ constexpr wire::Address kHostNameAlias = wire::Address::from_ipv4(0x7f000101);
 }  // namespace
 
 std::optional<wire::Address> Service::own_gid_for(const wire::Address& address) const {
-  const wire::Address gid = address == kHostNameAlias ? loopback_like(address) : address;
-  if (gid_index(runtime_, address)) return address;
-  return gid_index(runtime_, gid) ? std::optional(gid) : std::nullopt;
+  if (gid_index(runtime_.gids(), address)) return address;
+  return address == kHostNameAlias ? own_gid_for(link::kLoopback4) : std::nullopt;
 }
 
 Result<> Service::bind(Identifier& id, const SocketAddress& address, bool may_listen) {
@@ -51,9 +51,8 @@ Result<> Service::listen(Identifier& id, uint32_t backlog) {
 Result<wire::Address> Service::choose_source_gid(const Identifier& id) const {
   if (id.destination_gid.is_multicast()) {
     if (id.source_gid) return *id.source_gid;
-    for (const runtime::Gid& gid : runtime_.gids()) {
-      if (gid.address.is_ipv4() == id.destination_gid.is_ipv4()) return gid.address;
-    }
+    const auto gids = runtime_.gids();
+    if (const auto index = first_gid_like(gids, id.destination_gid)) return gids[*index].address;
   }
   return runtime_.source_for(id.destination_gid).map([&](const wire::Address& routed) {
     return id.source_gid.value_or(routed);
@@ -74,8 +73,8 @@ Result<> Service::resolve_address(Identifier& id, const std::optional<SocketAddr
   }
   if (destination.is_wildcard()) {
     // As with sockets, that means this host.
-    destination.address =
-        id.source_gid.value_or(runtime_.options().link.address.value_or(loopback_like(destination.address)));
+    const wire::Address loopback = destination.address.is_ipv4() ? link::kLoopback4 : link::kLoopback6;
+    destination.address = id.source_gid.value_or(runtime_.options().link.address.value_or(loopback));
   }
   id.destination_gid = own_gid_for(destination.address).value_or(destination.address);
   const auto gid = choose_source_gid(id);

@@ -1,7 +1,6 @@
 #include "abi/cm/answers.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
 
 #include "abi/port.hpp"
@@ -66,15 +65,6 @@ ib_uverbs_qp_attr to_ready_to_send(const Identifier& id, const cm::Connection& c
 
 }  // namespace
 
-std::optional<uint8_t> gid_index(const runtime::Runtime& runtime, const wire::Address& gid) {
-  const auto gids = runtime.gids();
-  const auto found =
-      std::find_if(gids.begin(), gids.end(), [&](const auto& own) { return own.address == gid; });
-  return found == gids.end() ? std::nullopt : std::optional<uint8_t>(found - gids.begin());
-}
-
-uint8_t port_mtu_code(const runtime::Runtime& runtime) { return std::bit_width(runtime.port_mtu() / 256); }
-
 rdma_ucm_query_route_resp describe_route(const runtime::Runtime& runtime, const Identifier& id,
                                          const cm::Connection* connection) {
   rdma_ucm_query_route_resp route{.src_addr = to_sockaddr(id.source),
@@ -90,7 +80,8 @@ rdma_ucm_query_route_resp describe_route(const runtime::Runtime& runtime, const 
   if (id.stage < Stage::kRouteResolved) return route;
   route.num_paths = record.numb_path = record.reversible = 1;
   record.mtu_selector = record.rate_selector = record.packet_life_time_selector = kSelectExactly;
-  record.mtu = connection && !connection->is_lookup ? connection->terms.mtu_code : port_mtu_code(runtime);
+  record.mtu =
+      connection && !connection->is_lookup ? connection->terms.mtu_code : mtu_code(runtime.port_mtu());
   record.rate = IBV_RATE_100_GBPS;
   // The ACK time-out is twice the packet lifetime.
   record.packet_life_time = std::max(ack_timeout(id, connection) - 1, 0);
@@ -120,7 +111,7 @@ Result<ib_uverbs_qp_attr> describe_transition(const runtime::Runtime& runtime, c
 }
 
 ib_uverbs_ah_attr describe_path(const runtime::Runtime& runtime, const wire::Path& path) {
-  ib_uverbs_ah_attr attributes{.grh = {.sgid_index = gid_index(runtime, path.source).value_or(0),
+  ib_uverbs_ah_attr attributes{.grh = {.sgid_index = gid_index(runtime.gids(), path.source).value_or(0),
                                        .hop_limit = path.hop_limit,
                                        .traffic_class = path.traffic_class},
                                .is_global = 1,

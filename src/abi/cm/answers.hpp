@@ -7,10 +7,6 @@
 // Ids, connections and messages in the structures that librdmacm reads and writes.
 namespace verbena::abi::ucm {
 
-std::optional<uint8_t> gid_index(const runtime::Runtime& runtime, const wire::Address& gid);
-/// The port's MTU as an ibv_mtu.
-uint8_t port_mtu_code(const runtime::Runtime& runtime);
-
 /// `connection` is the id's, if it has one.
 rdma_ucm_query_route_resp describe_route(const runtime::Runtime& runtime, const Identifier& id,
                                          const cm::Connection* connection);

@@ -5,6 +5,7 @@
 #include "abi/cm/service.hpp"
 #include "abi/cues.hpp"
 #include "abi/explain.hpp"
+#include "abi/port.hpp"
 
 namespace verbena::abi::ucm {
 namespace {
@@ -21,7 +22,8 @@ std::optional<cm::RejectReason> objection_to(const cm::Message& request, uint8_t
 
 /// Between this host's own addresses the links may report any of them, so messages there keep to GID 0.
 wire::Path message_path(const runtime::Runtime& runtime, wire::Path path) {
-  if (gid_index(runtime, path.destination)) path.source = path.destination = runtime.gids().front().address;
+  if (gid_index(runtime.gids(), path.destination))
+    path.source = path.destination = runtime.gids().front().address;
   return path;
 }
 
@@ -33,7 +35,7 @@ Result<> Service::connect(Identifier& id, const rdma_ucm_conn_param& parameters)
   const cm::Terms terms{
       .service_id = cm::service_id(id.port_space, id.destination.port),
       .transport = id.queue_pair_type == IBV_QPT_UC ? cm::Transport::kUc : cm::Transport::kRc,
-      .mtu_code = port_mtu_code(runtime_),
+      .mtu_code = mtu_code(runtime_.port_mtu()),
       .retry_count = std::min(parameters.retry_count, kMostRetries),
       .ack_timeout = kDefaultAckTimeout};
   const wire::Path path = message_path(runtime_, id.path());
@@ -131,15 +133,15 @@ void Service::handle_request(const cm::Event& event, Time now) {
   if (listener == nullptr || listener->is_datagram() != (request.kind == cm::Kind::kLookupRequest)) {
     return manager_.turn_away(event.id, cm::RejectReason::kInvalidServiceId, now);
   }
-  if (!gid_index(runtime_, manager_.find(event.id)->path.source)) {
+  if (!gid_index(runtime_.gids(), manager_.find(event.id)->path.source)) {
     return manager_.turn_away(event.id, cm::RejectReason::kInvalidGid, now);
   }
-  if (const auto objection = objection_to(request, port_mtu_code(runtime_))) {
+  if (const auto objection = objection_to(request, mtu_code(runtime_.port_mtu()))) {
     explain("rdma_cm",
             {fmt::format("rejected a request for transport {} and MTU code {}: the port takes RC (0) and "
                          "UC (1), and MTU codes up to {}",
                          static_cast<int>(request.terms.transport), request.terms.mtu_code,
-                         port_mtu_code(runtime_))});
+                         mtu_code(runtime_.port_mtu()))});
     return manager_.turn_away(event.id, *objection, now);
   }
   if (listener->backlog == 0) return manager_.forget(event.id);
@@ -159,7 +161,7 @@ void Service::announce(Identifier& listener, const cm::Event& request, const cm:
                                      .source_gid = connection.path.source,
                                      .destination_gid = connection.path.destination,
                                      .connection = request.id});
-  if (gid_index(runtime_, id.destination_gid)) {
+  if (gid_index(runtime_.gids(), id.destination_gid)) {
     id.source_gid = own_gid_for(header.destination).value_or(*id.source_gid);
     id.destination_gid = own_gid_for(header.source.address).value_or(id.destination_gid);
   }

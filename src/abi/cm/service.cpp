@@ -4,7 +4,6 @@
 
 #include <cerrno>
 
-#include "abi/cm/answers.hpp"
 #include "abi/device_file.hpp"
 #include "abi/port.hpp"
 #include "os/clock.hpp"
@@ -138,7 +137,8 @@ void Service::transmit(const cm::Transmission& transmission, Time now) {
                             message.kind == cm::Kind::kDisconnectReply;
   if (!is_last_word && message.kind != cm::Kind::kDisconnectRequest) return;
   // Within this host only the fault options lose a message.
-  if (!runtime_.options().link.faults.any() && gid_index(runtime_, transmission.path.destination)) return;
+  if (!runtime_.options().link.faults.any() && gid_index(runtime_.gids(), transmission.path.destination))
+    return;
   if (is_last_word) {
     answer_resends_until_ = now + kResendWindow;
   } else {

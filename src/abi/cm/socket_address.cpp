@@ -9,13 +9,6 @@ SocketAddress socket_address(const wire::Address& address, uint16_t port) {
   return {{address, port}, static_cast<sa_family_t>(address.is_ipv4() ? AF_INET : AF_INET6)};
 }
 
-wire::Address loopback_like(const wire::Address& address) {
-  if (address.is_ipv4()) return wire::Address::from_ipv4(INADDR_LOOPBACK);
-  wire::Address loopback;
-  loopback.bytes.back() = std::byte{1};
-  return loopback;
-}
-
 Result<SocketAddress> from_sockaddr(const sockaddr_in6& given) {
   if (given.sin6_family == AF_INET) {
     sockaddr_in ipv4{};

@@ -16,7 +16,6 @@ struct SocketAddress : cm::Endpoint {
 };
 
 SocketAddress socket_address(const wire::Address& address, uint16_t port);
-wire::Address loopback_like(const wire::Address& address);
 
 /// The device's commands carry both families in a sockaddr_in6. Any other family is refused.
 Result<SocketAddress> from_sockaddr(const sockaddr_in6& given);
