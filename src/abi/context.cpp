@@ -55,6 +55,10 @@ Context::Context(Runtime& its_runtime, std::shared_ptr<EventQueue> its_events, o
 
 std::string Context::describe() const { return fmt::format("context {} of {}", serial, kDeviceName); }
 
+void for_each_context(const std::function<void(Context&)>& visit) {
+  for_each_object(Object::Kind::kContext, [&](Object& object) { visit(static_cast<Context&>(object)); });
+}
+
 VERBENA_BEGIN_VERBS
 
 ibv_device** ibv_get_device_list(int* num_devices) {

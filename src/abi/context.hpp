@@ -15,6 +15,9 @@ struct Context final : Object, verbs_context {
   os::Descriptor command;  ///< For cmd_fd, which programs poll and duplicate. Nothing ever comes of it.
 };
 
+/// With the lock held.
+void for_each_context(const std::function<void(Context&)>& visit);
+
 // Each source sets the entries that the inline functions of <infiniband/verbs.h> jump through.
 void install_query_calls(verbs_context& calls);
 void install_domain_calls(verbs_context& calls);

@@ -1,9 +1,8 @@
-// Making and destroying queue pairs, and attaching them to multicast groups.
+// Making and destroying queue pairs.
 #include "abi/queue_pair.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
+#include <array>
 
 #include "abi/completion_queue.hpp"
 #include "abi/context.hpp"
@@ -110,39 +109,6 @@ ibv_qp* create_queue_pair(std::string_view call, ibv_context* context, ibv_qp_in
   return made == nullptr ? nullptr : &made->qp_base;
 }
 
-Result<> attach_to_group(QueuePair& queue_pair, const wire::Address& group) {
-  auto& groups = queue_pair.groups;
-  if (std::find(groups.begin(), groups.end(), group) != groups.end()) return {};
-  if (queue_pair.qp_base.qp_type != IBV_QPT_UD) return refuse(EINVAL, "{} is not UD", queue_pair.describe());
-  if (!group.is_multicast()) return refuse(EINVAL, "{} is not a multicast address", wire::to_string(group));
-  if (groups.size() == kMaxGroupsPerQueuePair)
-    return refuse(ENOMEM, "it is in {} groups already", groups.size());
-  if (auto joined = queue_pair.runtime.join_multicast(group); !joined) return joined;
-  auto attached = queue_pair.runtime.nic().attach_multicast(*queue_pair.transport, group);
-  if (attached) {
-    groups.push_back(group);
-  } else {
-    queue_pair.runtime.leave_multicast(group);
-  }
-  return attached;
-}
-
-Result<> detach_from_group(QueuePair& queue_pair, const wire::Address group) {
-  if (std::erase(queue_pair.groups, group) == 0) {
-    return refuse(EINVAL, "{} is not attached to {}", queue_pair.describe(), wire::to_string(group));
-  }
-  queue_pair.runtime.leave_multicast(group);
-  return queue_pair.runtime.nic().detach_multicast(*queue_pair.transport, group);
-}
-
-template <typename Change>
-int change_groups(std::string_view call, ibv_qp* qp, const ibv_gid* gid, Change change) {
-  QueuePair& queue_pair = QueuePair::of(qp);
-  const std::lock_guard lock(queue_pair.runtime);
-  queue_pair.runtime.drive();
-  return status_of(call, change(queue_pair, std::bit_cast<wire::Address>(*gid)));
-}
-
 }  // namespace
 
 QueuePair::QueuePair(Runtime& its_runtime, const ibv_qp_init_attr_ex& attributes)
@@ -173,7 +139,7 @@ Result<> QueuePair::check_idle() const {
 
 Result<> QueuePair::release() {
   runtime.drive();
-  while (!groups.empty()) detach_from_group(*this, groups.back());
+  leave_groups();
   runtime.nic().destroy_queue_pair(*std::exchange(transport, nullptr), runtime.now());
   runtime.drive();
   Context::of(opened_by).events->discard(*this);
@@ -214,14 +180,6 @@ ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
 }
 
 int ibv_destroy_qp(ibv_qp* qp) { return destroy_object(__func__, QueuePair::of(qp)); }
-
-int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, uint16_t /*lid*/) {
-  return change_groups(__func__, qp, gid, attach_to_group);
-}
-
-int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, uint16_t /*lid*/) {
-  return change_groups(__func__, qp, gid, detach_from_group);
-}
 
 VERBENA_END_VERBS
 

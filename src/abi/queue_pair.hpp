@@ -18,6 +18,8 @@ struct QueuePair final : Object, ibv_qp_ex {
   Result<> check_idle() const override;
   Result<> release() override;
   std::string describe() const override;
+  /// With the lock held.
+  void leave_groups();
 
   engine::QueuePair* transport = nullptr;
   /// Only with IBV_QP_INIT_ATTR_SEND_OPS_FLAGS.
