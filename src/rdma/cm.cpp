@@ -32,10 +32,7 @@ void destroy_identifier(rdma_cm_id* identifier) {
 
 Result<EventChannel> create_event_channel() {
   EventChannel events(rdma_create_event_channel());
-  if (!events && (errno == ENODEV || errno == ENOENT || errno == ENOSYS)) {
-    return refuse(ENODEV,
-                  "no RDMA device: on a machine without one, start the program with `verbena run --`");
-  }
+  if (!events && (errno == ENODEV || errno == ENOENT || errno == ENOSYS)) return no_device();
   if (!events || fcntl(events->fd, F_SETFL, O_NONBLOCK) != 0) return cannot("open rdma_cm");
   return events;
 }
@@ -121,22 +118,28 @@ Result<Identifier> listen(rdma_event_channel* events, const std::string& host, u
 
 uint16_t local_port(rdma_cm_id* identifier) { return ntohs(rdma_get_src_port(identifier)); }
 
+Result<> start_resolving_address(rdma_cm_id* identifier, sockaddr_storage address, Duration timeout) {
+  auto* target = reinterpret_cast<sockaddr*>(&address);
+  if (rdma_resolve_addr(identifier, nullptr, target, whole_milliseconds(timeout)) == 0) return {};
+  return cannot("find an RDMA device that reaches it");
+}
+
+Result<> start_resolving_route(rdma_cm_id* identifier, Duration timeout) {
+  if (rdma_resolve_route(identifier, whole_milliseconds(timeout)) == 0) return {};
+  return cannot("find a route");
+}
+
 Result<Identifier> find_route(rdma_event_channel* events, const std::string& host, uint16_t port,
                               Duration timeout) {
   auto address = resolve_host(host, port);
   if (!address) return failure_of(address);
   auto identifier = create_identifier(events);
   if (!identifier) return identifier;
-  const int limit = whole_milliseconds(timeout);
-  if (rdma_resolve_addr(identifier->get(), nullptr, reinterpret_cast<sockaddr*>(&*address), limit) != 0) {
-    return cannot("find an RDMA device that reaches it");
-  }
-  if (auto event = expect_event(events, RDMA_CM_EVENT_ADDR_RESOLVED, timeout); !event)
-    return failure_of(event);
-  if (rdma_resolve_route(identifier->get(), limit) != 0) return cannot("find a route");
-  if (auto event = expect_event(events, RDMA_CM_EVENT_ROUTE_RESOLVED, timeout); !event)
-    return failure_of(event);
-  return identifier;
+  return start_resolving_address(identifier->get(), *address, timeout)
+      .and_then([&] { return expect_event(events, RDMA_CM_EVENT_ADDR_RESOLVED, timeout); })
+      .and_then([&](const CmEvent&) { return start_resolving_route(identifier->get(), timeout); })
+      .and_then([&] { return expect_event(events, RDMA_CM_EVENT_ROUTE_RESOLVED, timeout); })
+      .map([&](const CmEvent&) { return std::move(*identifier); });
 }
 
 Result<uint32_t> create_queue_pair(rdma_cm_id* identifier, ibv_pd* domain, ibv_cq* completions,

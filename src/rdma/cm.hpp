@@ -47,6 +47,9 @@ std::string format_address(const sockaddr* address);
 /// Port 0 takes a free one, which local_port() then gives.
 Result<Identifier> listen(rdma_event_channel* events, const std::string& host, uint16_t port);
 uint16_t local_port(rdma_cm_id* identifier);
+/// Each ends with an event: RDMA_CM_EVENT_ADDR_RESOLVED and RDMA_CM_EVENT_ROUTE_RESOLVED, if all goes well.
+Result<> start_resolving_address(rdma_cm_id* identifier, sockaddr_storage address, Duration timeout);
+Result<> start_resolving_route(rdma_cm_id* identifier, Duration timeout);
 /// An identifier whose address and route are resolved. Nothing else may use `events` meanwhile.
 Result<Identifier> find_route(rdma_event_channel* events, const std::string& host, uint16_t port,
                               Duration timeout);

@@ -14,6 +14,10 @@ Failure cannot(std::string_view action) {
   return os::system_failure(action);
 }
 
+Failure no_device() {
+  return refuse(ENODEV, "no RDMA device: on a machine without one, start the program with `verbena run --`");
+}
+
 Result<Registration> register_memory(ibv_pd* domain, std::span<std::byte> memory, int access) {
   ibv_mr* region = ibv_reg_mr(domain, memory.data(), memory.size(), access);
   if (region != nullptr) return Registration(region);
@@ -42,13 +46,10 @@ Result<SharedReceiveQueue> create_shared_receive_queue(ibv_pd* domain, uint32_t 
 }
 
 Result<> post_receive(ibv_srq* queue, uint64_t id, std::span<std::byte> buffer, uint32_t key) {
-  ibv_sge part{reinterpret_cast<uintptr_t>(buffer.data()), static_cast<uint32_t>(buffer.size()), key};
+  ibv_sge part = part_of(buffer, key);
   ibv_recv_wr request{.wr_id = id, .sg_list = &part, .num_sge = buffer.empty() ? 0 : 1};
   ibv_recv_wr* refused = nullptr;
-  const int code = ibv_post_srq_recv(queue, &request, &refused);
-  if (code == 0) return {};
-  errno = code;
-  return cannot("post a receive");
+  return check(ibv_post_srq_recv(queue, &request, &refused), "post a receive");
 }
 
 Result<Memory> Memory::allocate(ibv_pd* domain, size_t bytes, int access) {

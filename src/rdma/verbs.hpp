@@ -2,6 +2,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -33,6 +34,19 @@ using QueuePair = Owned<ibv_qp, ibv_destroy_qp>;
 
 /// "cannot <action>: <what errno says>", with errno as the code.
 Failure cannot(std::string_view action);
+/// ENODEV, with the cure.
+Failure no_device();
+
+/// For a verb that gives 0 or an errno.
+inline Result<> check(int code, std::string_view action) {
+  if (code == 0) return {};
+  errno = code;
+  return cannot(action);
+}
+
+inline ibv_sge part_of(std::span<const std::byte> bytes, uint32_t key) {
+  return {reinterpret_cast<uintptr_t>(bytes.data()), static_cast<uint32_t>(bytes.size()), key};
+}
 
 /// Takes over what a verb returned. Null is a failure to do `action`.
 template <typename Owner>

@@ -3,6 +3,7 @@
 #include <utility>
 #include <verbena/channels.hpp>
 
+#include "client/bounds.hpp"
 #include "client/channels/hub.hpp"
 #include "client/raise.hpp"
 
@@ -36,7 +37,7 @@ channel::Remote check_remote(const RemoteMemory& memory, uint64_t offset, size_t
   if (bytes > channel::kMessageSizeLimit) {
     client::raise(refuse(EMSGSIZE, "a transfer of {} bytes is too large: the limit is 1 GiB", bytes));
   }
-  if (offset > memory.size || bytes > memory.size - offset) {
+  if (!client::fits(offset, bytes, memory.size)) {
     client::raise(refuse(EINVAL, "{} bytes at offset {} do not fit the peer's region of {}", bytes, offset,
                          memory.size));
   }
@@ -55,9 +56,7 @@ std::shared_ptr<TransferCore> start_transfer(const std::shared_ptr<ChannelCore>&
   client::Hub& hub = core->peer->hub();
   if (region->hub.get() != &hub) client::raise(refuse(EINVAL, "the region belongs to another endpoint"));
   const ibv_mr& memory = *region->registration;
-  const uintptr_t offset =
-      reinterpret_cast<uintptr_t>(local.data()) - reinterpret_cast<uintptr_t>(memory.addr);
-  if (!local.empty() && (offset > memory.length || local.size() > memory.length - offset)) {
+  if (!client::lies_within(local, {static_cast<std::byte*>(memory.addr), memory.length})) {
     client::raise(refuse(EINVAL, "the {} bytes to transfer do not lie within the region", local.size()));
   }
   auto transfer = std::make_shared<TransferCore>();

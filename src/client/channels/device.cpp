@@ -38,7 +38,7 @@ Result<std::unique_ptr<Device>> Device::open(ibv_context* context, const Endpoin
 Result<> Device::create_queues(const EndpointOptions& options) {
   ibv_context* context = domain_->context;
   ibv_device_attr limits{};
-  if (ibv_query_device(context, &limits) != 0) return rdma::cannot("query the device");
+  if (auto known = rdma::check(ibv_query_device(context, &limits), "query the device"); !known) return known;
   const int64_t room = (int64_t{limits.max_cqe} - options.receive_buffers) / channel::kMaxPosts;
   max_queue_pairs_ = std::clamp<int64_t>(room, 1, options.max_connections);
 

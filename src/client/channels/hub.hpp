@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "client/bounds.hpp"
 #include "client/channels/mailbox.hpp"
 #include "client/channels/reactor.hpp"
 #include "os/clock.hpp"
@@ -57,7 +58,7 @@ class Hub : public std::enable_shared_from_this<Hub> {
   template <typename Attempt>
   bool wait(Signal& signal, Duration timeout, Attempt attempt) {
     const Time start = os::now();
-    const Time deadline = timeout >= kNever - start ? kNever : start + timeout;
+    const Time deadline = deadline_after(timeout, start);
     // Even with work at hand, more urgent work may have arrived.
     if (start - last_poll_.load(std::memory_order_relaxed) > kPollInterval) try_poll(start);
     for (Time spin_from = start;;) {

@@ -30,10 +30,6 @@ Error explain_status(ibv_wc_status status) {
   }
 }
 
-ibv_sge part_of(std::span<const std::byte> bytes, uint32_t key) {
-  return {reinterpret_cast<uintptr_t>(bytes.data()), static_cast<uint32_t>(bytes.size()), key};
-}
-
 }  // namespace
 
 Peer::Peer(std::shared_ptr<Hub> hub, rdma::Identifier identifier, std::string address)
@@ -193,18 +189,16 @@ void Peer::post(const channel::Post& post) {
                       .sg_list = parts.data(),
                       .opcode = kOpcodes[static_cast<size_t>(post.verb)],
                       .send_flags = IBV_SEND_SIGNALED};
-  if (!post.head.empty()) parts[request.num_sge++] = part_of(post.head, frame_memory_.local_key());
-  if (!post.body.empty()) parts[request.num_sge++] = part_of(post.body, post.body_key);
+  if (!post.head.empty()) parts[request.num_sge++] = rdma::part_of(post.head, frame_memory_.local_key());
+  if (!post.body.empty()) parts[request.num_sge++] = rdma::part_of(post.body, post.body_key);
   if (!post.head.empty() && post.body.empty() && post.head.size() <= max_inline_) {
     request.send_flags |= IBV_SEND_INLINE;
   }
   request.wr.rdma = {post.remote.address, post.remote.key};
   ibv_send_wr* refused = nullptr;
   if (fault_) return;
-  if (const int code = ibv_post_send(identifier_->qp, &request, &refused); code != 0) {
-    errno = code;
-    fault_ = rdma::cannot("post a work request").value();
-  }
+  const auto posted = rdma::check(ibv_post_send(identifier_->qp, &request, &refused), "post a work request");
+  if (!posted) fault_ = posted.error();
 }
 
 void Peer::request_transmit() { hub_->reactor().request_transmit(*this); }

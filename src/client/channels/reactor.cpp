@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
 #include <string_view>
 
 #include "client/channels/hub.hpp"
@@ -17,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr std::string_view kProtocolName = "verbena channels";
 /// A stopped queue pair stays this long, so that the receives that it had taken come back by completion.
 constexpr Duration kFlushTime = 200ms;
-constexpr int kRouteMilliseconds = 5000;
+constexpr Duration kRouteTime = 5s;
 constexpr size_t kPollBatch = 32;
 
 std::span<const std::byte> protocol_name() { return std::as_bytes(std::span(kProtocolName)); }
@@ -52,7 +51,7 @@ Result<Device*> Reactor::open_device() {
     if (listener->verbs != nullptr) return use_device(listener->verbs);
   }
   const rdma::Owned<ibv_context*, rdma_free_devices> contexts(rdma_get_devices(nullptr));
-  if (!contexts || *contexts == nullptr) return refuse(ENODEV, "no RDMA device");
+  if (!contexts || *contexts == nullptr) return rdma::no_device();
   return use_device(*contexts);
 }
 
@@ -81,12 +80,9 @@ Result<std::shared_ptr<Peer>> Reactor::connect(sockaddr_storage address, Duratio
   if (stopped_) return refuse(ENOTCONN, "the endpoint is closed");
   auto identifier = rdma::create_identifier(events_.get());
   if (!identifier) return failure_of(identifier);
-  auto* target = reinterpret_cast<sockaddr*>(&address);
-  Peer& peer = add_peer(std::move(*identifier), target);
-  const auto limit = static_cast<int>(std::clamp<int64_t>(timeout / 1ms, 1, INT_MAX));
-  if (rdma_resolve_addr(peer.identifier(), nullptr, target, limit) != 0) {
-    peer.end(rdma::cannot("find an RDMA device that reaches it").value());
-  }
+  Peer& peer = add_peer(std::move(*identifier), reinterpret_cast<sockaddr*>(&address));
+  const auto started = rdma::start_resolving_address(peer.identifier(), address, timeout);
+  if (!started) peer.end(started.error());
   return peer.shared_from_this();
 }
 
@@ -141,9 +137,7 @@ void Reactor::handle_request(const rdma::CmEvent& event, Time now) {
 
 Result<> Reactor::handle_peer_event(Peer& peer, const rdma::CmEvent& event, Time now) {
   switch (event.type) {
-    case RDMA_CM_EVENT_ADDR_RESOLVED:
-      if (rdma_resolve_route(peer.identifier(), kRouteMilliseconds) != 0) return rdma::cannot("find a route");
-      return {};
+    case RDMA_CM_EVENT_ADDR_RESOLVED: return rdma::start_resolving_route(peer.identifier(), kRouteTime);
     case RDMA_CM_EVENT_ROUTE_RESOLVED: {
       if (auto attached = attach(peer, channel::Side::kConnecting, now); !attached) return attached;
       rdma_conn_param parameters = rdma::connection_parameters(peer.identifier(), protocol_name());

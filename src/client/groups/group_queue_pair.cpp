@@ -1,7 +1,6 @@
 #include "client/groups/group_queue_pair.hpp"
 
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <sodium.h>
 
 #include <bit>
@@ -13,12 +12,6 @@ constexpr uint8_t kGroupAckTimeout = 17;  // 537 ms a try, so a silent switch is
 constexpr uint8_t kGroupRnrTimer = 12;    // 0.64 ms.
 constexpr uint8_t kMostRetries = 7;       // For RNR NAKs this means for ever, which a held sender needs.
 constexpr uint8_t kGroupHopLimit = 64;
-
-Result<> checked(int code, std::string_view action) {
-  if (code == 0) return {};
-  errno = code;
-  return rdma::cannot(action);
-}
 
 template <typename Owner>
 Result<> assign_owner(Owner& owner, typename Owner::pointer object, std::string_view action) {
@@ -51,14 +44,9 @@ Result<GroupQueuePair> GroupQueuePair::create(RocePort port, std::span<std::byte
 Result<> GroupQueuePair::create_queues() {
   ibv_context* context = port_.context.get();
   return assign_owner(domain_, ibv_alloc_pd(context), "allocate a protection domain")
-      .and_then([&] {
-        return assign_owner(channel_, ibv_create_comp_channel(context), "create a completion channel");
-      })
-      .and_then([&] {
-        return checked(fcntl(channel_->fd, F_SETFL, O_NONBLOCK) == 0 ? 0 : errno,
-                       "set up a completion channel");
-      })
-      .and_then([&] {
+      .and_then([&] { return rdma::create_completion_channel(context); })
+      .and_then([&](rdma::CompletionChannel channel) {
+        channel_ = std::move(channel);
         return assign_owner(completions_, ibv_create_cq(context, kDepth + 1, nullptr, channel_.get(), 0),
                             "create a completion queue");
       })
@@ -87,8 +75,8 @@ void GroupQueuePair::describe(multicast::control::Join& join) const {
 }
 
 Result<> GroupQueuePair::modify(ibv_qp_attr attributes, int mask) {
-  return checked(ibv_modify_qp(queue_pair_.get(), &attributes, mask | IBV_QP_STATE),
-                 "connect a queue pair to the switch");
+  return rdma::check(ibv_modify_qp(queue_pair_.get(), &attributes, mask | IBV_QP_STATE),
+                     "connect a queue pair to the switch");
 }
 
 Result<> GroupQueuePair::connect(const wire::Address& switch_address,
@@ -117,8 +105,7 @@ Result<> GroupQueuePair::connect(const wire::Address& switch_address,
 
 Result<> GroupQueuePair::post_write(uint64_t id, std::span<const std::byte> source, uint64_t offset,
                                     std::optional<uint32_t> immediate) {
-  ibv_sge part{reinterpret_cast<uintptr_t>(source.data()), static_cast<uint32_t>(source.size()),
-               registration_->lkey};
+  ibv_sge part = rdma::part_of(source, registration_->lkey);
   ibv_send_wr request{.wr_id = id,
                       .sg_list = &part,
                       .num_sge = source.empty() ? 0 : 1,
@@ -126,13 +113,13 @@ Result<> GroupQueuePair::post_write(uint64_t id, std::span<const std::byte> sour
   request.imm_data = htonl(immediate.value_or(0));
   request.wr.rdma = {offset, raw(group_key_)};
   ibv_send_wr* refused = nullptr;
-  return checked(ibv_post_send(queue_pair_.get(), &request, &refused), "post a WRITE");
+  return rdma::check(ibv_post_send(queue_pair_.get(), &request, &refused), "post a WRITE");
 }
 
 Result<> GroupQueuePair::post_receive() {
   ibv_recv_wr request{};
   ibv_recv_wr* refused = nullptr;
-  return checked(ibv_post_recv(queue_pair_.get(), &request, &refused), "post a receive");
+  return rdma::check(ibv_post_recv(queue_pair_.get(), &request, &refused), "post a receive");
 }
 
 Result<std::optional<ibv_wc>> GroupQueuePair::poll() {
@@ -142,15 +129,10 @@ Result<std::optional<ibv_wc>> GroupQueuePair::poll() {
     if (count < 0) return refuse(EIO, "the completion queue has failed");
     if (count > 0) return completion;
 
-    ibv_cq* queue = nullptr;
-    void* context = nullptr;
-    if (armed_ && ibv_get_cq_event(channel_.get(), &queue, &context) != 0) return std::nullopt;
-    if (queue != nullptr) ibv_ack_cq_events(queue, 1);
+    if (armed_ && !rdma::take_notification(channel_.get())) return std::nullopt;
     // A completion that came before the arming gives no event, so the queue is polled once more.
-    if (const auto armed = checked(ibv_req_notify_cq(completions_.get(), 0), "arm a completion queue");
-        !armed) {
-      return failure_of(armed);
-    }
+    const auto armed = rdma::check(ibv_req_notify_cq(completions_.get(), 0), "arm a completion queue");
+    if (!armed) return failure_of(armed);
     armed_ = true;
   }
 }

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "base/units.hpp"
+#include "client/bounds.hpp"
 #include "client/groups/membership.hpp"
 
 namespace verbena {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "client/bounds.hpp"
 #include "client/groups/membership.hpp"
 #include "client/raise.hpp"
 #include "os/clock.hpp"
@@ -71,13 +72,11 @@ class GroupSenderCore final : public Membership {
   void check_write(std::span<const std::byte> source, uint64_t offset) const {
     raise_any_failure();
     if (!is_connected()) raise(refuse(EINVAL, "call admit() before the first WRITE"));
-    const auto start =
-        reinterpret_cast<uintptr_t>(source.data()) - reinterpret_cast<uintptr_t>(memory_.data());
-    if (!source.empty() && (start > memory_.size() || source.size() > memory_.size() - start)) {
+    if (!lies_within(source, memory_)) {
       raise(refuse(EINVAL, "the source of a WRITE lies outside the sender's registered memory"));
     }
     for (const GroupMember& member : members) {
-      if (offset <= member.size && source.size() <= member.size - offset) continue;
+      if (fits(offset, source.size(), member.size)) continue;
       raise(refuse(EINVAL, "{} bytes at offset {} pass the end of the {} bytes that {} offered",
                    source.size(), offset, member.size, member.name));
     }

@@ -46,12 +46,8 @@ void for_each_roce_address(ibv_context* context, Visit visit) {
 
 Result<RocePort> find_roce_port(const wire::Address& destination, const std::string& device) {
   int count = 0;
-  const std::unique_ptr<ibv_device*, decltype(&ibv_free_device_list)> list(ibv_get_device_list(&count),
-                                                                           ibv_free_device_list);
-  if (!list || count == 0) {
-    return refuse(ENODEV,
-                  "no RDMA device: on a machine without one, start the program with `verbena run --`");
-  }
+  const rdma::Owned<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(&count));
+  if (!list || count == 0) return rdma::no_device();
   const wire::Address preferred = kernels_source_for(destination);
   RocePort best;
   std::string obstacle = "none has an active RoCEv2 address of that family";

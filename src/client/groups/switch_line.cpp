@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/units.hpp"
+#include "client/bounds.hpp"
 #include "os/clock.hpp"
 #include "rdma/cm.hpp"
 
@@ -42,11 +43,6 @@ int connect_until(int socket, const wire::SocketAddress& to, Time deadline) {
 }
 
 }  // namespace
-
-Time deadline_after(Duration timeout) {
-  const Time now = os::now();
-  return timeout < kNever - now ? now + timeout : kNever;
-}
 
 Result<SwitchLine> SwitchLine::dial(const wire::Address& from, const wire::SocketAddress& to,
                                     Duration patience) {

@@ -10,9 +10,6 @@
 
 namespace verbena::client {
 
-/// kNever if the sum would overflow.
-Time deadline_after(Duration timeout);
-
 /// A client's control connection to the switch.
 class SwitchLine {
  public:
