@@ -3,11 +3,14 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstring>
+
+// What may run with the NIC's lock held makes raw system calls, which are not cancellation points.
 
 namespace verbena::link {
 namespace {
@@ -81,14 +84,14 @@ Result<os::Descriptor> dial_slot(uint8_t slot) {
   auto socket = make_unix_socket();
   if (!socket) return socket;
   const SlotName name(slot);
-  if (connect(socket->get(), name.address(), name.size()) != 0)
+  if (syscall(SYS_connect, socket->get(), name.address(), name.size()) != 0)
     return os::system_failure("reach the process");
   return require_same_user(std::move(*socket));
 }
 
 Result<os::Descriptor> accept_caller(const os::Descriptor& listener) {
-  return os::adopt(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC), "accept a peer")
-      .and_then(require_same_user);
+  const long caller = syscall(SYS_accept4, listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+  return os::adopt(static_cast<int>(caller), "accept a peer").and_then(require_same_user);
 }
 
 pid_t peer_process(const os::Descriptor& socket) { return peer_credentials(socket).pid; }
@@ -100,14 +103,14 @@ Result<> send_errand(const os::Descriptor& socket, Errand errand, const os::Desc
   *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   const int number = file.get();
   std::memcpy(CMSG_DATA(rights), &number, sizeof number);
-  if (sendmsg(socket.get(), &message.header, MSG_NOSIGNAL) == 1) return {};
+  if (syscall(SYS_sendmsg, socket.get(), &message.header, MSG_NOSIGNAL) == 1) return {};
   return os::system_failure("pass a memory file to the process");
 }
 
 Result<std::pair<Errand, os::Descriptor>> receive_errand(const os::Descriptor& socket) {
   // Peeking first keeps the file from being lost when there is no descriptor for it.
   ErrandMessage message;
-  const ssize_t got = recvmsg(socket.get(), &message.header, MSG_PEEK | MSG_CMSG_CLOEXEC);
+  const ssize_t got = syscall(SYS_recvmsg, socket.get(), &message.header, MSG_PEEK | MSG_CMSG_CLOEXEC);
   if (got < 0) return os::system_failure("hear from a peer");
   if (got == 0) return refuse(ECONNRESET, "a peer hung up");
   const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
@@ -117,15 +120,17 @@ Result<std::pair<Errand, os::Descriptor>> receive_errand(const os::Descriptor& s
   }
   int number = -1;
   std::memcpy(&number, CMSG_DATA(rights), sizeof number);
-  recv(socket.get(), &message.errand, sizeof message.errand, 0);
+  syscall(SYS_read, socket.get(), &message.errand, sizeof message.errand);
   return std::pair(message.errand, os::Descriptor(number));
 }
 
-void ring_doorbell(const os::Descriptor& socket) { send(socket.get(), "!", 1, MSG_NOSIGNAL); }
+void ring_doorbell(const os::Descriptor& socket) {
+  syscall(SYS_sendto, socket.get(), "!", 1L, MSG_NOSIGNAL, nullptr, 0);
+}
 
 bool clear_doorbells(const os::Descriptor& socket) {
   std::array<char, 64> bytes{};
-  const ssize_t got = recv(socket.get(), bytes.data(), bytes.size(), 0);
+  const ssize_t got = syscall(SYS_read, socket.get(), bytes.data(), bytes.size());
   return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
 }
 

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "os/uncancellable.hpp"
+
 namespace verbena::os {
 
 Result<Poller> Poller::open() {
@@ -26,7 +28,7 @@ void Poller::remove(const Descriptor& member) {
 
 void Poller::dispatch() {
   std::array<epoll_event, 64> events{};
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  const int count = ready_events(epoll_.get(), events);
   for (int i = 0; i < count; ++i) static_cast<Watcher*>(events[i].data.ptr)->handle_input();
 }
 

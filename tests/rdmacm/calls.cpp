@@ -329,6 +329,30 @@ TEST_F(RdmaCm, AKilledPeerDisconnectsAndFreesItsPort) {
   server.expect(RDMA_CM_EVENT_DISCONNECTED);
 }
 
+/// A thread that polls also handles what arrives for rdma_cm, and must not end half-way through that.
+TEST_F(RdmaCm, PollingIsNoCancellationPoint) {
+  const pid_t child = fork();
+  if (child == 0) connect_and_hold(port_of(listener), 0);
+  passive.reset(server.expect(RDMA_CM_EVENT_CONNECT_REQUEST).id);
+  add_queue_pair(passive);
+  std::atomic<bool> polling = false, stop = false, finished = false;
+  std::thread poller([&] {
+    pthread_cancel(pthread_self());
+    polling = true;
+    for (ibv_wc completion{}; !stop;) ibv_poll_cq(passive->recv_cq, 1, &completion);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+    finished = true;
+  });
+  while (!polling) usleep(1000);
+  EXPECT_EQ(rdma_accept(passive.get(), nullptr), 0);
+  EXPECT_NO_THROW(server.expect(RDMA_CM_EVENT_ESTABLISHED));
+  stop = true;
+  poller.join();
+  EXPECT_TRUE(finished);
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+}
+
 TEST_F(RdmaCm, AProcessWithoutDescriptorsIsToldSo) {
   const pid_t child = fork();
   if (child == 0) {

@@ -34,7 +34,8 @@ int send_messages(int socket, mmsghdr* messages, uint32_t count) {
   const int sent = send();
   if (sent >= 0 || errno != EAGAIN) return sent;
   pollfd writable{.fd = socket, .events = POLLOUT};
-  poll(&writable, 1, kFullSocketPatienceMs);
+  timespec patience{.tv_nsec = kFullSocketPatienceMs * 1'000'000L};
+  syscall(SYS_ppoll, &writable, 1, &patience, nullptr, 0);
   return send();
 }
 

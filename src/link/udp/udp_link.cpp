@@ -6,6 +6,7 @@
 
 #include "link/udp/socket.hpp"
 #include "os/clock.hpp"
+#include "os/uncancellable.hpp"
 
 namespace verbena::link {
 namespace {
@@ -184,7 +185,7 @@ bool UdpLink::drain(Endpoint& endpoint, Receiver& receiver, uint32_t most_datagr
 
 bool UdpLink::drain_others(Receiver& receiver) {
   std::array<epoll_event, 8> events;
-  const int ready = epoll_wait(poller_.get(), events.data(), events.size(), 0);
+  const int ready = os::ready_events(poller_.get(), events);
   bool found = false;
   for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
     found |= drain(*static_cast<Endpoint*>(event.data.ptr), receiver, kStreamingDatagrams);
