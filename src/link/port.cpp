@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "link/capture.hpp"
 #include "link/faults.hpp"
 #include "link/shm/shm_link.hpp"
+#include "link/stages.hpp"
 #include "link/udp/udp_link.hpp"
 #include "os/guarded.hpp"
-#include "wire/framing.hpp"
 #include "wire/hello.hpp"
-#include "wire/train.hpp"
 
 namespace verbena::link {
 namespace {
@@ -25,15 +23,6 @@ constexpr Duration kLaneChoiceLasts = std::chrono::milliseconds(10);
 constexpr Duration kServeRest = std::chrono::milliseconds(20);
 constexpr uint32_t kSpreadAtOnce = 16;
 
-uint64_t transport_bytes(const wire::Packet& packet) {
-  if (packet.opcode == wire::Opcode::kTrain)
-    return packet.length + uint64_t{packet.count} * wire::kBytesSavedByCar;
-  const uint64_t headers =
-      wire::info(packet.opcode).header_bytes + uint64_t{packet.count - 1} * wire::kBaseHeaderBytes;
-  return headers + uint64_t{packet.count} * wire::kIcrcBytes + packet.length +
-         wire::padding_for(packet.length);
-}
-
 bool send_alone(Outlet& outlet, const wire::Packet& packet, Time now) {
   outlet.begin(now);
   const bool readable = outlet.send(packet);
@@ -41,87 +30,7 @@ bool send_alone(Outlet& outlet, const wire::Packet& packet, Time now) {
   return readable;
 }
 
-/// A stage that holds nothing back.
-class Relay : public Outlet {
- public:
-  explicit Relay(Outlet& next) : next_(next) {}
-  void begin(Time now) override {
-    next_.begin(now);
-    take_room_of(next_);
-    room_for_write = next_.room_for_write;
-    takes_trains = next_.takes_trains;
-  }
-  void flush() override { next_.flush(); }
-
- protected:
-  bool pass_on(const wire::Packet& packet) {
-    const bool readable = next_.send(packet);
-    take_room_of(next_);
-    return readable;
-  }
-
- private:
-  Outlet& next_;
-};
-
-/// Loses everything.
-class Nowhere final : public Outlet {
- public:
-  explicit Nowhere(Counters& counters) : counters_(counters) {}
-  void begin(Time /*now*/) override { room_packets = UINT16_MAX; }
-  bool send(const wire::Packet& packet) override {
-    room_packets -= std::min(room_packets, packet.count);
-    counters_.packets_undeliverable += packet.count;
-    return true;
-  }
-  void flush() override {}
-
- private:
-  Counters& counters_;
-};
-
 }  // namespace
-
-class Port::Gate final : public Relay {
- public:
-  Gate(Port& port, Outlet& next, bool is_udp) : Relay(next), port_(port), is_udp_(is_udp) {}
-  void begin(Time now) override {
-    if (is_udp_) port_.udp_used_at_ = now;
-    Relay::begin(now);
-  }
-  bool send(const wire::Packet& packet) override {
-    if (!port_.up_) [[unlikely]] {
-      room_packets -= std::min(room_packets, packet.count);
-      port_.counters_.packets_undeliverable += packet.count;
-    } else if (!pass_on(packet)) {
-      return false;
-    }
-    port_.counters_.packets_sent += packet.count;
-    port_.counters_.bytes_sent += transport_bytes(packet);
-    return true;
-  }
-
- private:
-  Port& port_;
-  bool is_udp_;
-};
-
-class Port::Tap final : public Relay {
- public:
-  Tap(Capture& capture, Outlet& next) : Relay(next), capture_(capture) {}
-  void begin(Time now) override {
-    Relay::begin(now);
-    takes_trains = false;
-  }
-  bool send(const wire::Packet& packet) override {
-    if (!pass_on(packet)) return false;
-    capture_.record(packet);
-    return true;
-  }
-
- private:
-  Capture& capture_;
-};
 
 /// The lane of datagrams whose queue-pair number does not say which processes they are for.
 class Port::Spreader final : public Outlet {
@@ -230,7 +139,8 @@ Outlet& Port::stage(Outlet& link) {
   Outlet* front = &link;
   if (capture_) front = stages_.emplace_back(std::make_unique<Tap>(*capture_, *front)).get();
   if (faults_) front = stages_.emplace_back(faults_->wrap(*front)).get();
-  return *stages_.emplace_back(std::make_unique<Gate>(*this, *front, &link == udp_.get()));
+  return *stages_.emplace_back(
+      std::make_unique<Gate>(*front, up_, counters_, &link == udp_.get() ? &udp_used_at_ : nullptr));
 }
 
 LaneId Port::shared_lane(uint8_t slot) {

@@ -88,8 +88,6 @@ class Port final : Receiver {
   void flush_capture();
 
  private:
-  class Gate;
-  class Tap;
   class Spreader;
   /// Takes what came over UDP, which may be for another process at this address.
   class Sorter final : public Receiver {
