@@ -7,21 +7,20 @@
 namespace verbena::cli {
 namespace {
 
-Result<> write_manual_file(const std::filesystem::path& path, const std::string& text) {
-  return study::prepare_folder(path.parent_path()).and_then([&] { return study::write_file(path, text); });
-}
-
 Result<int> write_manual(const Arguments& arguments) {
   const Command root = root_command();
   const std::filesystem::path out = *arguments.get("--out");
-  for (const NamedCommand& named : list_commands(root)) {
-    const auto written =
-        write_manual_file(out / "man/man1" / (page_name(named.words) + ".1"), man_page(named));
-    if (!written) return failure_of(written);
+  const auto pages = out / "man/man1";
+  const auto completions = out / "bash-completion/completions";
+  for (const auto& folder : {pages, completions}) {
+    if (const auto ready = study::prepare_folder(folder); !ready) return failure_of(ready);
   }
-  return write_manual_file(out / "bash-completion/completions/verbena", bash_completion(root)).map([] {
-    return 0;
-  });
+  study::FileSet files;
+  for (const NamedCommand& named : list_commands(root)) {
+    files.add(pages / (page_name(named.words) + ".1"), man_page(named));
+  }
+  files.add(completions / "verbena", bash_completion(root));
+  return files.commit().map([] { return 0; });
 }
 
 }  // namespace
