@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -8,6 +7,7 @@
 
 #include "abi/limits.hpp"
 #include "link/addresses.hpp"
+#include "wire/mtu.hpp"
 
 // The identity of the device and its one port. None of this starts the runtime or takes its lock.
 namespace verbena::abi {
@@ -23,9 +23,8 @@ inline Result<> check_port(int64_t number, std::string_view name = "port_num") {
   return check_range(name, number, kPortNumber, kPortNumber);
 }
 
-/// Between bytes and an ibv_mtu.
-constexpr uint8_t mtu_code(uint32_t bytes) { return std::bit_width(bytes / 256); }
-constexpr uint32_t mtu_bytes(uint32_t code) { return 128U << code; }
+using wire::mtu_bytes;
+using wire::mtu_code;
 
 /// In network order, as ibv_get_device_guid gives it. It follows from GID 0.
 uint64_t node_guid();

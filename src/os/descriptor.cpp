@@ -41,7 +41,7 @@ Result<std::string> read_all(int descriptor) {
   std::string text;
   std::array<char, 4096> block{};
   while (true) {
-    const ssize_t got = read(descriptor, block.data(), block.size());
+    const long got = syscall(SYS_read, descriptor, block.data(), block.size());
     if (got == 0) return text;
     if (got > 0) text.append(block.data(), got);
     if (got < 0 && errno != EINTR) return system_failure("read");
@@ -49,7 +49,8 @@ Result<std::string> read_all(int descriptor) {
 }
 
 Result<std::string> read_file(const std::string& path) {
-  const auto file = adopt(open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path);
+  const long opened = syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC);
+  const auto file = adopt(static_cast<int>(opened), "open " + path);
   if (!file) return failure_of(file);
   return read_all(file->get());
 }

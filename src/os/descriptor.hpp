@@ -38,7 +38,7 @@ Result<Descriptor> adopt(int number, std::string_view action);
 /// Writes everything, across interruptions and short writes. False, with errno set, if it cannot.
 bool write_all(int descriptor, std::string_view bytes);
 
-/// Reads to the end of a file or stream.
+/// Reads to the end of a file or stream. Like write_all(), these two are no cancellation points.
 Result<std::string> read_all(int descriptor);
 Result<std::string> read_file(const std::string& path);
 Result<> write_file(const std::string& path, std::string_view bytes);

@@ -22,8 +22,7 @@ constexpr Duration kYieldAfter = 10us;
 constexpr Duration kSpinTime = EndpointOptions{}.spin_time;
 
 void check(int code, std::string_view action) {
-  if (code > 0) errno = code;
-  if (code != 0) value_or_throw(Result<>(rdma::cannot(action)));
+  value_or_throw(rdma::check(code < 0 ? errno : code, action));
 }
 
 }  // namespace
@@ -115,8 +114,7 @@ void VerbsCarrier::post_waiting(size_t index) {
   Link& link = links_[index];
   for (; link.room > 0 && !link.waiting.empty(); link.waiting.pop_front(), --link.room) {
     const auto [channel, bytes] = link.waiting.front();
-    ibv_sge part{reinterpret_cast<uintptr_t>(bytes.data()), static_cast<uint32_t>(bytes.size()),
-                 bytes.empty() ? 0 : send_registration_->lkey};
+    ibv_sge part = rdma::part_of(bytes, bytes.empty() ? 0 : send_registration_->lkey);
     ibv_send_wr request{
         .wr_id = index, .sg_list = &part, .num_sge = bytes.empty() ? 0 : 1, .opcode = IBV_WR_SEND_WITH_IMM};
     request.imm_data = htobe32(channel);

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "os/clock.hpp"
+#include "os/signals.hpp"
 #include "os/spin.hpp"
 #include "runtime/progress.hpp"
 
@@ -32,17 +33,10 @@ Result<> Progress::start_thread() {
   if (!alarm) return failure_of(alarm);
   alarm_ = std::move(*alarm);
 
-  // The program's signals must go to its own threads. Only the memory guard's stay open.
-  sigset_t blocked;
-  sigset_t before;
-  sigfillset(&blocked);
-  sigdelset(&blocked, SIGSEGV);
-  sigdelset(&blocked, SIGBUS);
-  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  const os::BlockedSignals blocked;
   pthread_t thread{};
   errno = pthread_create(
       &thread, nullptr, [](void* self) -> void* { static_cast<Progress*>(self)->run(); }, this);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (errno != 0) return os::system_failure("start a thread");
   pthread_detach(thread);
   return {};

@@ -5,8 +5,9 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <utility>
+
+#include "os/signals.hpp"
 
 namespace verbena::client {
 namespace {
@@ -28,21 +29,6 @@ constexpr int kMaxSettleBatches = 8;
 /// The hub at which this thread left events behind when it last took one.
 thread_local const Hub* backlogged_hub = nullptr;
 
-/// A thread that is started meanwhile takes none of the application's signals, but those of its own faults.
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_BLOCK, &all, &previous_);
-  }
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
-
 }  // namespace
 
 Result<std::shared_ptr<Hub>> Hub::start(const EndpointOptions& options) {
@@ -51,7 +37,7 @@ Result<std::shared_ptr<Hub>> Hub::start(const EndpointOptions& options) {
   auto stop = os::adopt(eventfd(0, EFD_CLOEXEC), "create an event descriptor");
   if (!stop) return failure_of(stop);
   auto hub = std::make_shared<Hub>(options, std::move(*events), std::move(*stop));
-  const BlockedSignals blocked;
+  const os::BlockedSignals blocked;
   try {
     hub->background_ = std::thread(&Hub::run_background, hub.get());
   } catch (const std::system_error& error) {

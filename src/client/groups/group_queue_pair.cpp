@@ -5,6 +5,8 @@
 
 #include <bit>
 
+#include "wire/mtu.hpp"
+
 namespace verbena::client {
 namespace {
 
@@ -86,7 +88,7 @@ Result<> GroupQueuePair::connect(const wire::Address& switch_address,
                                .sgid_index = port_.gid_index,
                                .hop_limit = kGroupHopLimit};
   const auto ready = modify({.qp_state = IBV_QPS_RTR,
-                             .path_mtu = static_cast<ibv_mtu>(std::bit_width(peer.mtu / 256U)),
+                             .path_mtu = static_cast<ibv_mtu>(wire::mtu_code(peer.mtu)),
                              .rq_psn = first_psn_,
                              .dest_qp_num = raw(peer.queue_pair),
                              .ah_attr = {.grh = route, .is_global = 1, .port_num = port_.number},

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "os/descriptor.hpp"
+#include "wire/mtu.hpp"
 #include "wire/socket_address.hpp"
 
 namespace verbena::client {
@@ -37,7 +38,7 @@ void for_each_roce_address(ibv_context* context, Visit visit) {
       visit(RocePort{.number = static_cast<uint8_t>(number),
                      .gid_index = static_cast<uint8_t>(index),
                      .address = std::bit_cast<wire::Address>(entry.gid),
-                     .mtu = static_cast<uint16_t>(128 << port.active_mtu)});
+                     .mtu = static_cast<uint16_t>(wire::mtu_bytes(port.active_mtu))});
     }
   }
 }
