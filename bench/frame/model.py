@@ -10,6 +10,10 @@ class BenchError(Exception):
     """A measurement failed. Its rows say so, and the others go on."""
 
 
+class Spoilt(BenchError):
+    """The tool ran, but says that its own figures mean nothing. Another run may do."""
+
+
 class Unavailable(Exception):
     """This machine cannot run the section, which is left out."""
 

@@ -44,7 +44,8 @@ def table(section: Record) -> str:
     columns = [column for column in ("What", "Verbena", "Beside", "Ratio (spread)", "Target")
                if any(column in row for row in rows)]
     lines = [columns, ["---"] * len(columns)] + [[row.get(column, "") for column in columns] for row in rows]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    footing = f"Rounds: {section['rounds']}. Time taken by the hypervisor: {section['stolen_share']:.0%}."
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{footing}\n"
 
 
 def markdown(section: Record) -> str:

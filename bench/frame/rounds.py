@@ -1,5 +1,6 @@
 """Runs a section: ours and the peer's in turn, round after round."""
 
+import contextlib
 import ctypes
 import os
 import statistics
@@ -9,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from frame import programs
-from frame.model import BenchError, Figure, Probe, Row, Section
+from frame.model import BenchError, Figure, Probe, Row, Section, Spoilt
 
 Record = dict[str, Any]
 
 CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
+TRIES = 3
 
 
 def enter_network_namespace() -> None:
@@ -26,6 +28,19 @@ def enter_network_namespace() -> None:
         for name, text in (("uid_map", f"0 {user} 1"), ("setgroups", "deny"), ("gid_map", f"0 {group} 1")):
             Path("/proc/self", name).write_text(text)
     programs.run(["ip", "link", "set", "lo", "up"])
+
+
+def measure_unspoilt(probe: Probe) -> Mapping[str, float]:
+    for _ in range(TRIES - 1):
+        with contextlib.suppress(Spoilt):
+            return probe.measure()
+    return probe.measure()
+
+
+def stolen_and_total_ticks() -> tuple[int, int]:
+    """Of all cores since boot. A tick is stolen when a core has work and the hypervisor does not run it."""
+    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+    return ticks[7], sum(ticks)
 
 
 class Readings:
@@ -40,7 +55,7 @@ class Readings:
         if len(taken) > round_index or probe in self.failures:
             return
         try:
-            taken.append(probe.measure() if probe.repeat or not taken else taken[0])
+            taken.append(measure_unspoilt(probe) if probe.repeat or not taken else taken[0])
         except BenchError as error:
             self.failures[probe] = f"{probe.name}: {error}"
             print(f"bench: {self.failures[probe]}", file=sys.stderr)
@@ -82,9 +97,12 @@ def run_section(section: Section, rounds: int, only: str) -> Record:
         enter_network_namespace()
     rows = [row for row in section.rows() if only in row.id]
     readings = Readings()
+    before = stolen_and_total_ticks()
     for round_index in range(rounds):
         for row in rows:
             for figure in figures_of(row):
                 readings.take(figure.probe, round_index)
+    stolen, total = (now - then for now, then in zip(stolen_and_total_ticks(), before))
     return {"title": section.title, "method": section.method, "rounds": rounds,
+            "stolen_share": stolen / max(total, 1),
             "rows": [record_row(row, readings) for row in rows]}

@@ -4,12 +4,13 @@ A latency probe gives "us" (the median, one way) and "p99_us". A bandwidth probe
 """
 
 import json
+import math
 from collections.abc import Callable, Sequence
 
-from frame.model import Probe
+from frame.model import Probe, Spoilt
 from frame.programs import PairOutput, fresh_port, numbers_in, on_verbena, run_pair
 
-PERFTEST_ROW = r"^ *(\d+\s+\d+(?:\s+[\d.]+){3,})\s*$"
+PERFTEST_ROW = r"^ *(\d+\s+\d+(?:\s+(?:[\d.]+|inf|-?nan)){3,})\s*$"
 
 
 def run_perftest(options: str, command: str, launcher: Sequence[str] = ()) -> PairOutput:
@@ -24,6 +25,9 @@ def run_perftest(options: str, command: str, launcher: Sequence[str] = ()) -> Pa
 
 def perftest_figures(output: str) -> dict[str, float]:
     columns = numbers_in(output, PERFTEST_ROW)
+    # perftest times its clock against the system's. If it is interrupted, it goes on with a frequency of 0.
+    if not 0 < columns[4] < math.inf:
+        raise Spoilt("perftest could not measure the processor's frequency")
     if "t_typical" in output:
         return {"us": columns[4], "mean_us": columns[5], "p99_us": columns[7], "max_us": columns[3]}
     gigabytes = columns[0] * columns[4] / 1e3
