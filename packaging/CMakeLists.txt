@@ -2,7 +2,9 @@
 # fixed. Our libibverbs goes to lib/verbena, where the dynamic linker does not look unless `verbena run` asks.
 include(CMakePackageConfigHelpers)
 
-set_target_properties(verbena PROPERTIES INSTALL_RPATH $ORIGIN/../lib EXPORT_NAME command)
+# Left to itself, CMake ends the build's search path with ':', which makes the loader try the working directory.
+set_target_properties(verbena PROPERTIES
+  INSTALL_RPATH $ORIGIN/../lib BUILD_WITH_INSTALL_RPATH ON EXPORT_NAME command)
 install(TARGETS verbena EXPORT verbena DESTINATION bin)
 install(TARGETS verbena_abi LIBRARY DESTINATION lib/verbena)
 install(TARGETS verbena_client EXPORT verbena LIBRARY DESTINATION lib)

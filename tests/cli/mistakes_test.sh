@@ -89,8 +89,18 @@ stop switch TERM
 verbena run --pcap old.pcap -- true
 [[ ! -s old.pcap ]] || fail "the old capture was kept"
 # In a container, each run has the same process id.
-unprivileged sh -c 'echo old >$$.pcap && exec "$0" run --pcap %p.pcap -- sh -c "! test -s $$.pcap"' "$VERBENA" ||
-  fail "the old capture of this process id was kept"
+run_over_own_capture() {
+  local capture=$BASHPID.pcap
+  install -m 666 <(echo old) "$capture"
+  unprivileged "$VERBENA" run --pcap %p.pcap -- test ! -s "$capture"
+}
+launch same_id run_over_own_capture
+finish same_id
+
+# A stray library in the working directory is not loaded.
+install -m 644 <(echo stray) librdmacm.so.1
+verbena --version >/dev/null || fail "a library in the working directory was loaded"
+rm librdmacm.so.1
 
 # Other outputs.
 refused 1 'nothing of this kind listens' run -- "$VERBENA" perf send 127.0.0.1 --json new.json

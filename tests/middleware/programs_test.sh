@@ -28,6 +28,15 @@ check_libfabric() {
   done
 }
 
+check_sanitized_libfabric() {
+  if [[ ${AS_USER[*]} != *LD_PRELOAD* ]]; then
+    AS_USER+=(env "LD_PRELOAD=$(c++ -print-file-name=libasan.so)" ASAN_OPTIONS=detect_leaks=0)
+  fi
+  start info fi_info -p verbs -t FI_EP_MSG
+  finish info
+  expect_output info 'domain: verbena0$'
+}
+
 check_rstream() {
   cm_pair rstream -T v -S 65536 -C 10 -I 5 -- rstream -T v -S 65536 -C 10 -I 5 -s 127.0.0.1
   expect_traffic client $((50 << 16))
@@ -62,4 +71,4 @@ check() {
   "check_${1%-*}"
 }
 
-in_parallel check {ucx,mpi,libfabric,rstream,qperf,fio}-{shm,udp}
+in_parallel check {ucx,mpi,libfabric,rstream,qperf,fio}-{shm,udp} sanitized_libfabric-shm

@@ -229,6 +229,8 @@ TEST_F(Channels, LetASignalInterruptAWait) {
   EXPECT_EQ(code, EINTR);
 }
 
+// The sanitizer takes a cancelled thread's abandoned frames for live ones.
+#ifndef __SANITIZE_ADDRESS__
 TEST_F(Channels, LetAWaitingThreadBeCancelled) {
   std::function<void()> wait = [&] { wait_for_event(); };
   const auto call = [](void* function) -> void* {
@@ -243,6 +245,7 @@ TEST_F(Channels, LetAWaitingThreadBeCancelled) {
   EXPECT_EQ(result, PTHREAD_CANCELED);
   EXPECT_TRUE(pair.works());
 }
+#endif
 
 }  // namespace
 }  // namespace verbena::verbs_test
