@@ -102,12 +102,25 @@ template <typename Work>
   return true;
 }
 
+// ThreadSanitizer holds a lock during its own atomics, which a fault would never release.
+#define VERBENA_BARE_ATOMIC gnu::no_sanitize_thread
+
+[[VERBENA_BARE_ATOMIC]] void store_byte(std::byte& target, std::byte value) {
+  __atomic_store(&target, &value, __ATOMIC_RELEASE);
+}
+
+[[VERBENA_BARE_ATOMIC]] uint64_t fetch_add(uint64_t& target, uint64_t addend) {
+  return __sync_fetch_and_add(&target, addend);
+}
+
+[[VERBENA_BARE_ATOMIC]] uint64_t compare_swap(uint64_t& target, uint64_t expected, uint64_t desired) {
+  return __sync_val_compare_and_swap(&target, expected, desired);
+}
+
 /// The last word goes in one store, so that a program that watches a flag or a counter there sees it whole.
 void copy_in_order(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes < sizeof(uint64_t)) {
-    for (size_t i = 0; i < bytes; ++i) {
-      std::atomic_ref(to[i]).store(from[i], std::memory_order_release);
-    }
+    for (size_t i = 0; i < bytes; ++i) store_byte(to[i], from[i]);
     return;
   }
   const size_t body = bytes - sizeof(uint64_t);
@@ -144,6 +157,18 @@ bool guarded_copy(void* to, const void* from, size_t bytes) {
 #endif
   return attempt(
       [=] { copy_in_order(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes); });
+}
+
+std::optional<uint64_t> guarded_fetch_add(uint64_t* target, uint64_t addend) {
+  uint64_t original = 0;
+  if (!attempt([&] { original = fetch_add(*target, addend); })) return std::nullopt;
+  return original;
+}
+
+std::optional<uint64_t> guarded_compare_swap(uint64_t* target, uint64_t expected, uint64_t desired) {
+  uint64_t original = 0;
+  if (!attempt([&] { original = compare_swap(*target, expected, desired); })) return std::nullopt;
+  return original;
 }
 
 }  // namespace verbena::os

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 
 // Access to memory that its owner may have unmapped. Registration pins nothing, so a fault here must become
 // an error and not end the program.
@@ -20,5 +22,9 @@ bool guarded(Work work) {
 
 /// False if some of the memory is not mapped. The last byte lands last.
 bool guarded_copy(void* to, const void* from, size_t bytes);
+
+/// These give the word as it was, or nothing if it is not mapped.
+std::optional<uint64_t> guarded_fetch_add(uint64_t* target, uint64_t addend);
+std::optional<uint64_t> guarded_compare_swap(uint64_t* target, uint64_t expected, uint64_t desired);
 
 }  // namespace verbena::os

@@ -3,7 +3,6 @@
 #include <sys/random.h>
 
 #include <algorithm>
-#include <atomic>
 
 #include "os/guarded.hpp"
 #include "runtime/description.hpp"
@@ -126,16 +125,11 @@ engine::Route Driver::route(wire::Qpn /*local*/, const wire::Path& path, wire::Q
 bool Driver::copy(void* to, const void* from, size_t bytes) { return os::guarded_copy(to, from, bytes); }
 
 std::optional<uint64_t> Driver::fetch_add(uint64_t* target, uint64_t addend) {
-  uint64_t original = 0;
-  if (!os::guarded([&] { original = std::atomic_ref(*target).fetch_add(addend); })) return std::nullopt;
-  return original;
+  return os::guarded_fetch_add(target, addend);
 }
 
 std::optional<uint64_t> Driver::compare_swap(uint64_t* target, uint64_t expected, uint64_t desired) {
-  if (!os::guarded([&] { std::atomic_ref(*target).compare_exchange_strong(expected, desired); })) {
-    return std::nullopt;
-  }
-  return expected;
+  return os::guarded_compare_swap(target, expected, desired);
 }
 
 void Driver::handle_completion_event(engine::CompletionQueue& queue) {

@@ -61,9 +61,10 @@ if ((LIVE_USER == 0)); then
 else
   AS_USER=(setpriv --bounding-set -all --inh-caps -all --pdeathsig KILL)
 fi
-# A sanitizer must come first in a stock program, whose leaks are not ours.
+# A sanitizer must come first in a stock program, whose leaks are not ours. A shell crashes with libtsan there.
 if [[ $(ldd "$BUILD/lib/verbena/libibverbs.so.1") =~ /[^\ ]*/lib[at]san\.so[.0-9]* ]]; then
-  AS_USER+=(env "LD_PRELOAD=${BASH_REMATCH[0]}" ASAN_OPTIONS=detect_leaks=0)
+  AS_USER+=(env "LD_PRELOAD=${BASH_REMATCH[0]}" ASAN_OPTIONS=detect_leaks=0
+    "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:suppressions=$SOURCE/tests/live/thread-sanitizer.supp")
 fi
 
 # In a subshell, such as launch makes, the command takes the shell's place, so that $! is its own id.

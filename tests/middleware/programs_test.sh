@@ -67,6 +67,10 @@ check_fio() {
 }
 
 check() {
+  if [[ $1 =~ ^(ucx|mpi|fio)- && ${AS_USER[*]} == *libtsan* ]]; then
+    echo "skipped $1: the thread sanitizer crashes UCX, over TCP too, and cannot follow fio's fork"
+    return
+  fi
   OPTIONS=(--link "${1#*-}")
   "check_${1%-*}"
 }

@@ -8,7 +8,7 @@ start_half_way() {
   OPTIONS=(--link udp)
   make_file 12000000
   mkfifo pipe
-  unprivileged sh -c 'echo old >a'
+  unprivileged tee a <<<old >/dev/null
   start_switch --timeout 2s
   receive a
   receive b
@@ -81,7 +81,7 @@ full_disk() {
 }
 
 wrong_digest() {
-  unprivileged sh -c 'echo old >a'
+  unprivileged tee a <<<old >/dev/null
   start_switch
   receive a
   run "$BUILD/tests/groups_check" wrong-digest || fail 'the sender did not hear of it'

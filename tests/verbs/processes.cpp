@@ -104,6 +104,8 @@ TEST_F(Programs, MakeNewObjectsInAContextFromBeforeFork) {
   EXPECT_TRUE(Pair(device).works());
 }
 
+// The sanitizer ends a child whose new thread gets the stack of one that the fork left behind.
+#ifndef __SANITIZE_THREAD__
 TEST_F(Programs, ForkWhileAnotherThreadIsBusy) {
   const Pair pair(device);
   const std::jthread busy([&](const std::stop_token& stop) {
@@ -116,6 +118,7 @@ TEST_F(Programs, ForkWhileAnotherThreadIsBusy) {
     });
   }
 }
+#endif
 
 /// The child is a server that calls no verb while the parent works on its memory.
 class SleepingPeers : public WithDevice {
