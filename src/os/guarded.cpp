@@ -96,7 +96,9 @@ template <typename Work>
   }
   current_landing = &landing;
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  work();
+  // The compiler expects jumps only out of calls that it cannot see into. Without one, it drops the landing.
+  void (*volatile call)(Work&) = [](Work& hidden) { hidden(); };
+  call(work);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   current_landing = nullptr;
   return true;
