@@ -1,56 +1,62 @@
-# One target a folder. A target sees only the headers of the folders that it depends on.
+# One target a folder. A target sees only the headers of the folders that it depends on, so a wrong include is a
+# build error. It can depend only on folders that were added before it, so no two folders use each other.
 
-# Adds each folder below `parent` that has a CMakeLists.txt.
-function(verbena_add_children parent)
-  file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)
-  foreach(list ${lists})
-    cmake_path(GET list PARENT_PATH folder)
-    add_subdirectory(${folder})
+# Sets `path` to this folder's path below src/ or tests/, such as core/engine, and `name` to core_engine.
+macro(verbena_name_folder)
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "^(src|tests)/" "" path ${path})
+  string(REPLACE / _ name ${path})
+endmacro()
+
+# Links `target` to folders, named by their paths.
+function(verbena_use target scope)
+  foreach(folder ${ARGN})
+    string(REPLACE / _ library verbena_${folder})
+    if(NOT TARGET ${library})
+      message(FATAL_ERROR "${target} cannot use ${folder}, which does not come before it in src/CMakeLists.txt")
+    endif()
+    target_link_libraries(${target} ${scope} ${library})
   endforeach()
 endfunction()
 
-# Lets `target` and its dependents include this folder's headers as "<folder>/<file>".
-function(verbena_share_headers target)
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
-  set(root ${PROJECT_BINARY_DIR}/folders/${name})
-  file(MAKE_DIRECTORY ${root})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${root}>)
-endfunction()
-
-# verbena_folder(DEPENDS target...): the static library verbena_<folder>, from every source below it.
+# verbena_folder([HOT] [USES folder...] [LINKS library...]): the static library verbena_<path>, from every source
+# below this folder. HOT marks code on a packet's path, for link-time optimisation.
 function(verbena_folder)
-  cmake_parse_arguments(ARG "" "" DEPENDS ${ARGN})
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
+  cmake_parse_arguments(ARG HOT "" "USES;LINKS" ${ARGN})
+  verbena_name_folder()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(verbena_${name} STATIC ${sources})
-  verbena_share_headers(verbena_${name})
-  target_link_libraries(verbena_${name} PUBLIC ${ARG_DEPENDS})
+  verbena_use(verbena_${name} PUBLIC ${ARG_USES})
+  target_link_libraries(verbena_${name} PUBLIC ${ARG_LINKS})
+  if(ARG_HOT AND VERBENA_LTO)
+    target_compile_options(verbena_${name} PRIVATE ${verbena_lto_compile_options})
+  endif()
+
+  # Its headers are included as "<path>/<file>", through a tree that holds this folder alone.
+  set(root ${PROJECT_BINARY_DIR}/folders/${name})
+  cmake_path(GET path PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${path} SYMBOLIC)
+  target_include_directories(verbena_${name} PUBLIC $<BUILD_INTERFACE:${root}>)
 endfunction()
 
-# verbena_unit_tests(DEPENDS target...): the GoogleTest program test_<folder>, from the sources in it.
-function(verbena_unit_tests)
-  cmake_parse_arguments(ARG "" "" DEPENDS ${ARGN})
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(test_${name} ${sources})
-  target_link_libraries(test_${name} PRIVATE ${ARG_DEPENDS} GTest::gtest_main)
-  # Optimising GoogleTest's macros triples the build time and gains nothing.
-  target_compile_options(test_${name} PRIVATE -O0)
-  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300)
-endfunction()
-
-# Makes a test <folder>.<name> of each <name>_test.sh here. It gets the build folder as VERBENA_BUILD.
-function(verbena_script_tests)
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
-  file(GLOB scripts CONFIGURE_DEPENDS *_test.sh)
-  foreach(script ${scripts})
-    cmake_path(GET script FILENAME name)
-    string(REPLACE _test.sh "" name ${name})
-    add_test(NAME ${folder}.${name} COMMAND bash ${script})
-    set_tests_properties(${folder}.${name} PROPERTIES
-      LABELS script TIMEOUT 300 ENVIRONMENT VERBENA_BUILD=${PROJECT_BINARY_DIR})
+# Makes the shipped program or library `target` hold all of some folders, also what it never calls itself.
+function(verbena_hold_whole target)
+  foreach(folder ${ARGN})
+    string(REPLACE / _ library verbena_${folder})
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${library}>)
   endforeach()
+  verbena_use(${target} PRIVATE ${ARGN})
+endfunction()
+
+# verbena_list_functions(folder noun type): declares `type <file>_<noun>()` in `declarations` for each source in
+# `folder`, and lists the calls in `calls`. With these a template makes a registry, to which a new file adds itself.
+function(verbena_list_functions folder noun type)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(TRANSFORM files REPLACE "^.*/(.*)\\.cpp$" "\\1_${noun}()")
+  list(JOIN files ", " calls)
+  list(TRANSFORM files REPLACE "(.+)" "${type} \\1")
+  list(JOIN files ";\n" declarations)
+  set(declarations "${declarations};" PARENT_SCOPE)
+  set(calls "${calls}" PARENT_SCOPE)
 endfunction()

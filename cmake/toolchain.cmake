@@ -18,6 +18,7 @@ endif()
 # Fields that were just stored one by one, and are then loaded as one vector, stall the processor.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fno-tree-slp-vectorize -DNDEBUG")
 set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_QUICK "-Og -DNDEBUG")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(VERBENA_WERROR)
@@ -28,15 +29,23 @@ if(VERBENA_SANITIZE)
   add_link_options(-fsanitize=${VERBENA_SANITIZE})
 endif()
 
-if(CMAKE_INTERPROCEDURAL_OPTIMIZATION AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # CMake's own -flto optimises on one core.
-  set(CMAKE_CXX_COMPILE_OPTIONS_IPO -flto=auto -fno-fat-lto-objects)
+# Folders marked HOT carry both machine code and the compiler's own form. What is shipped is optimised again from
+# the second; tests and benchmarks link the first, which takes no time.
+if(VERBENA_LTO AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(verbena_lto_compile_options -flto -ffat-lto-objects)
+  add_link_options(-fno-lto)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     # GCC clears and copies a packet with string instructions, which take longer to start than the job needs.
     add_compile_options(-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign
                         -mmemcpy-strategy=vector_loop:256:noalign,libcall:-1:noalign)
   endif()
 endif()
+
+function(verbena_optimise_at_link target)
+  if(verbena_lto_compile_options)
+    target_link_options(${target} PRIVATE -flto=auto)
+  endif()
+endfunction()
 
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM)

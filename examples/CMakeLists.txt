@@ -1,7 +1,7 @@
 # Part of Verbena's build, and also a project by itself wherever Verbena is installed.
 cmake_minimum_required(VERSION 3.25)
-if(TARGET verbena_client)
-  set(library verbena_client)
+if(TARGET verbena_lib)
+  set(library verbena_lib)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 else()
   project(verbena_examples LANGUAGES CXX)

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "input.hpp"
-#include "study/input/input.hpp"
+#include "sim/input/input.hpp"
 
 namespace verbena::fuzz {
 
@@ -20,8 +20,8 @@ inline void parse_documents(Input& input, const std::string& name) {
     return document;
   };
   const auto parsed =
-      study::parse_input({name, next_document()}, {},
-                         [&](const std::string&) -> Result<std::string> { return next_document(); });
+      sim::parse_input({name, next_document()}, {},
+                       [&](const std::string&) -> Result<std::string> { return next_document(); });
   if (parsed) return;
   const std::string& message = parsed.error().message;
   require(!message.empty() && message.find_first_of("\n\033") == std::string::npos,

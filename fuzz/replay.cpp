@@ -3,7 +3,7 @@
 #include <sstream>
 #include <string>
 
-#include "base/random.hpp"
+#include "core/base/random.hpp"
 #include "input.hpp"
 
 namespace {

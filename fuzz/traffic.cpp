@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "engine/completion_queue.hpp"
+#include "core/engine/completion_queue.hpp"
 #include "support/network.hpp"
 
 namespace verbena::fuzz {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "core/wire/packet.hpp"
 #include "input.hpp"
-#include "wire/packet.hpp"
 
 namespace verbena::fuzz {
 

@@ -6,8 +6,8 @@ include(CMakePackageConfigHelpers)
 set_target_properties(verbena PROPERTIES
   INSTALL_RPATH $ORIGIN/../lib BUILD_WITH_INSTALL_RPATH ON EXPORT_NAME command)
 install(TARGETS verbena EXPORT verbena DESTINATION bin)
-install(TARGETS verbena_abi LIBRARY DESTINATION lib/verbena)
-install(TARGETS verbena_client EXPORT verbena LIBRARY DESTINATION lib)
+install(TARGETS verbena_nic LIBRARY DESTINATION lib/verbena)
+install(TARGETS verbena_lib EXPORT verbena LIBRARY DESTINATION lib)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION include)
 
 # find_package(verbena) gives the library verbena::verbena and the program verbena::command.

@@ -5,8 +5,8 @@
 
 #include <string_view>
 
-#include "engine/completion_queue.hpp"
-#include "engine/nic.hpp"
+#include "core/engine/completion_queue.hpp"
+#include "core/engine/nic.hpp"
 
 namespace {
 

@@ -14,8 +14,8 @@
 
 #include <verbena/groups.hpp>
 
+#include "lib/verbs/cm.hpp"
 #include "os/clock.hpp"
-#include "rdma/cm.hpp"
 
 namespace {
 
@@ -35,7 +35,7 @@ T must(Result<T> result) {
 }
 
 void must_succeed(int code, const char* action) {
-  if (code != 0) must<void>(rdma::cannot(action));
+  if (code != 0) must<void>(lib::verbs::cannot(action));
 }
 
 double cpu_seconds() {
@@ -75,8 +75,8 @@ void multicast(std::span<std::byte> memory, size_t members, uint64_t writes) {
 struct Verbs {
   Verbs(ibv_context* device, std::span<std::byte> memory)
       : domain(ibv_alloc_pd(device)),
-        region(must(
-            rdma::register_memory(domain.get(), memory, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE))),
+        region(must(lib::verbs::register_memory(domain.get(), memory,
+                                                IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE))),
         channel(ibv_create_comp_channel(device)),
         completions(ibv_create_cq(device, 4096, nullptr, channel.get(), 0)) {}
 
@@ -94,46 +94,46 @@ struct Verbs {
     return completion;
   }
 
-  rdma::Domain domain;
-  rdma::Registration region;
-  rdma::CompletionChannel channel;
-  rdma::CompletionQueue completions;
+  lib::verbs::Domain domain;
+  lib::verbs::Registration region;
+  lib::verbs::CompletionChannel channel;
+  lib::verbs::CompletionQueue completions;
 };
 
 void unicast_member(std::span<std::byte> memory, uint16_t port, int ready) {
-  const auto events = must(rdma::create_event_channel());
-  const auto listener = must(rdma::listen(events.get(), "127.0.0.1", port));
+  const auto events = must(lib::verbs::create_event_channel());
+  const auto listener = must(lib::verbs::listen(events.get(), "127.0.0.1", port));
   close(ready);
   const Verbs verbs(listener->verbs, memory);
-  const rdma::Identifier peer(
-      must(rdma::expect_event(events.get(), RDMA_CM_EVENT_CONNECT_REQUEST, kPatience)).identifier);
-  must(rdma::create_queue_pair(peer.get(), verbs.domain.get(), verbs.completions.get(), nullptr, 1));
+  const lib::verbs::Identifier peer(
+      must(lib::verbs::expect_event(events.get(), RDMA_CM_EVENT_CONNECT_REQUEST, kPatience)).identifier);
+  must(lib::verbs::create_queue_pair(peer.get(), verbs.domain.get(), verbs.completions.get(), nullptr, 1));
   rdma_conn_param parameters =
-      rdma::connection_parameters(peer.get(), std::as_bytes(std::span(&verbs.region->rkey, 1)));
+      lib::verbs::connection_parameters(peer.get(), std::as_bytes(std::span(&verbs.region->rkey, 1)));
   must_succeed(rdma_accept(peer.get(), &parameters), "accept");
-  must(rdma::expect_event(events.get(), RDMA_CM_EVENT_ESTABLISHED, kPatience));
-  must(rdma::expect_event(events.get(), RDMA_CM_EVENT_DISCONNECTED, kPatience));
+  must(lib::verbs::expect_event(events.get(), RDMA_CM_EVENT_ESTABLISHED, kPatience));
+  must(lib::verbs::expect_event(events.get(), RDMA_CM_EVENT_DISCONNECTED, kPatience));
 }
 
 void unicast(std::span<std::byte> memory, size_t members, uint64_t writes) {
   struct Member {
-    rdma::Identifier identifier;
+    lib::verbs::Identifier identifier;
     uint32_t key = 0;
     uint64_t posted = 0;
   };
-  const auto events = must(rdma::create_event_channel());
+  const auto events = must(lib::verbs::create_event_channel());
   std::optional<Verbs> verbs;
   std::vector<Member> peers(members);
   for (size_t index = 0; index < members; ++index) {
     peers[index].identifier =
-        must(rdma::find_route(events.get(), "127.0.0.1", kFirstPort + index, kPatience));
+        must(lib::verbs::find_route(events.get(), "127.0.0.1", kFirstPort + index, kPatience));
     rdma_cm_id* identifier = peers[index].identifier.get();
     if (!verbs) verbs.emplace(identifier->verbs, memory);
-    must(rdma::create_queue_pair(identifier, verbs->domain.get(), verbs->completions.get(), nullptr,
-                                 kWritesUnderWay));
-    rdma_conn_param parameters = rdma::connection_parameters(identifier);
+    must(lib::verbs::create_queue_pair(identifier, verbs->domain.get(), verbs->completions.get(), nullptr,
+                                       kWritesUnderWay));
+    rdma_conn_param parameters = lib::verbs::connection_parameters(identifier);
     must_succeed(rdma_connect(identifier, &parameters), "connect");
-    const auto answer = must(rdma::expect_event(events.get(), RDMA_CM_EVENT_ESTABLISHED, kPatience));
+    const auto answer = must(lib::verbs::expect_event(events.get(), RDMA_CM_EVENT_ESTABLISHED, kPatience));
     std::memcpy(&peers[index].key, answer.private_data.data(), sizeof(uint32_t));
   }
   const auto post = [&](size_t index) {

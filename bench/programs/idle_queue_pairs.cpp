@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "lib/verbs/verbs.hpp"
 #include "os/clock.hpp"
-#include "rdma/verbs.hpp"
 
 namespace verbena {
 namespace {
@@ -40,7 +40,7 @@ class Workbench {
     require(context_ && ibv_query_gid(context_.get(), 1, 0, &gid_) == 0, "open the device");
     domain_.reset(ibv_alloc_pd(context_.get()));
     completions_.reset(ibv_create_cq(context_.get(), kBusyDepth, nullptr, nullptr, 0));
-    memory_ = rdma::Memory::allocate(domain_.get(), 4096, kWriteAccess).value_or(rdma::Memory());
+    memory_ = lib::verbs::Memory::allocate(domain_.get(), 4096, kWriteAccess).value_or(lib::verbs::Memory());
     require(completions_ && !memory_.bytes().empty(), "create a completion queue and a region");
     add_connected_pair(kBusyDepth);
     queue_pairs_.reserve(2 + kIdleQueuePairs);
@@ -120,12 +120,12 @@ class Workbench {
     require(completion.status == IBV_WC_SUCCESS, "complete a WRITE");
   }
 
-  rdma::Context context_;
+  lib::verbs::Context context_;
   ibv_gid gid_{};
-  rdma::Domain domain_;
-  rdma::CompletionQueue completions_;
-  rdma::Memory memory_;
-  std::vector<rdma::QueuePair> queue_pairs_;
+  lib::verbs::Domain domain_;
+  lib::verbs::CompletionQueue completions_;
+  lib::verbs::Memory memory_;
+  std::vector<lib::verbs::QueuePair> queue_pairs_;
 };
 
 double cpu_percent_at_rest() {

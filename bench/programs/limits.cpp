@@ -7,11 +7,11 @@
 #include <thread>
 #include <vector>
 
-#include "base/statistics.hpp"
-#include "link/addresses.hpp"
+#include "core/base/statistics.hpp"
+#include "core/wire/socket_address.hpp"
+#include "nic/link/addresses.hpp"
 #include "os/clock.hpp"
 #include "os/descriptor.hpp"
-#include "wire/socket_address.hpp"
 
 namespace verbena {
 namespace {
@@ -88,7 +88,7 @@ struct BareSocket {
   size_t receive() { return std::max<ssize_t>(recv(socket.get(), buffer.data(), buffer.size(), 0), 0); }
 
   os::Descriptor socket{::socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0)};
-  wire::SocketAddress name{link::kLoopback4, 0};
+  wire::SocketAddress name{nic::link::kLoopback4, 0};
   std::vector<char> buffer = std::vector<char>(64 << 10);
 };
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from frame.model import Figure, Probe, Row, Section, at_least, at_most
 from frame.programs import ROOT, VERBENA, Command, started
 
-CASES = ROOT / "tests/study/ns3-reference"
+CASES = ROOT / "tests/sim/input/ns3-reference"
 PEER_VARIABLES = {"ns-3": "VERBENA_NS3_COMMAND", "htsim": "VERBENA_HTSIM_COMMAND"}
 RECORDED_SECONDS = {("ns-3", "websearch-64"): 44, ("htsim", "permutation-64"): 9.2}
 
@@ -80,7 +80,7 @@ SECTION = Section(
     "The simulator",
     "CPU time of `verbena sim` on one core, with reading and writing its files. To time a peer in the same "
     "run, put its shell command in `VERBENA_NS3_COMMAND` or `VERBENA_HTSIM_COMMAND`; it runs in a copy of "
-    "the case's folder from `tests/study/ns3-reference`. Otherwise the row uses a baseline that was recorded "
+    "the case's folder from `tests/sim/input/ns3-reference`. Otherwise the row uses a baseline that was recorded "
     "on an AMD EPYC (Zen 5), and says so; on another processor that ratio is only a guide. htsim ran the "
     "same flows as RoCE without congestion control. The large runs send flows of 30 KB at 30% load through a "
     "fat tree.",

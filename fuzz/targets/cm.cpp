@@ -1,6 +1,6 @@
 // CM messages: two managers in conversation, among damaged copies of what they have said.
-#include "cm/ip_service.hpp"
-#include "cm/two_managers.hpp"
+#include "core/cm/ip_service.hpp"
+#include "core/cm/two_managers.hpp"
 #include "input.hpp"
 
 namespace verbena::fuzz {

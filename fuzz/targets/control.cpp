@@ -1,6 +1,6 @@
 // Group control: a switch with real members, which also say damaged things and send damaged packets.
+#include "core/multicast/rig.hpp"
 #include "input.hpp"
-#include "multicast/rig.hpp"
 
 namespace verbena::fuzz {
 namespace {

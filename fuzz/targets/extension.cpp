@@ -1,7 +1,7 @@
 // Our additions to the wire: hellos, selective NAKs and stateless packets, damaged between two working
 // engines.
+#include "core/wire/stateless.hpp"
 #include "traffic.hpp"
-#include "wire/stateless.hpp"
 
 namespace verbena::fuzz {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "channel/session.hpp"
+#include "core/channel/session.hpp"
 #include "input.hpp"
 
 namespace verbena::fuzz {

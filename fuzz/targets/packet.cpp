@@ -1,7 +1,7 @@
 // RoCEv2 packets: the bytes between two working engines are damaged, cut short or lengthened, then decoded.
+#include "core/wire/codec.hpp"
+#include "core/wire/icrc.hpp"
 #include "traffic.hpp"
-#include "wire/codec.hpp"
-#include "wire/icrc.hpp"
 
 namespace verbena::fuzz {
 namespace {

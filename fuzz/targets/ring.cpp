@@ -2,13 +2,13 @@
 #include <cstring>
 #include <memory>
 
-#include "link/shm/ring.hpp"
+#include "nic/link/shm/ring.hpp"
 #include "traffic.hpp"
 
 namespace verbena::fuzz {
 namespace {
 
-using namespace link::shm;
+using namespace nic::link::shm;
 
 /// An envelope, a packet, and one more that damage may bring to life.
 constexpr size_t kRecordsInPlay = 3;

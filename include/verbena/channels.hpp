@@ -14,14 +14,14 @@
 // are handles: copies name the same thing, and may outlive their Endpoint.
 namespace verbena {
 
-namespace client {
+namespace lib {
 class Hub;
 class Peer;
 struct Buffer;
 struct ChannelCore;
 struct RegionCore;
 struct TransferCore;
-}  // namespace client
+}  // namespace lib
 
 struct EndpointOptions {
   /// The largest message that a peer may send here. At most 1 GiB.
@@ -72,8 +72,8 @@ class VERBENA_API Region {
  private:
   friend class Channel;
   friend class Endpoint;
-  explicit Region(std::shared_ptr<client::RegionCore> core) : core_(std::move(core)) {}
-  std::shared_ptr<client::RegionCore> core_;
+  explicit Region(std::shared_ptr<lib::RegionCore> core) : core_(std::move(core)) {}
+  std::shared_ptr<lib::RegionCore> core_;
 };
 
 /// A send, write or read that uses registered memory in place. Dropping the handle does not cancel it.
@@ -84,8 +84,8 @@ class VERBENA_API Transfer {
 
  private:
   friend class Channel;
-  explicit Transfer(std::shared_ptr<client::TransferCore> core) : core_(std::move(core)) {}
-  std::shared_ptr<client::TransferCore> core_;
+  explicit Transfer(std::shared_ptr<lib::TransferCore> core) : core_(std::move(core)) {}
+  std::shared_ptr<lib::TransferCore> core_;
 };
 
 /// A received message. Destroying it says that it has been handled, which lets its sender go on.
@@ -102,8 +102,8 @@ class VERBENA_API Message {
  private:
   friend class Channel;
   friend class Endpoint;
-  explicit Message(client::Buffer* buffer);
-  client::Buffer* buffer_ = nullptr;
+  explicit Message(lib::Buffer* buffer);
+  lib::Buffer* buffer_ = nullptr;
   std::span<const std::byte> bytes_;
 };
 
@@ -145,8 +145,8 @@ class VERBENA_API Channel {
  private:
   friend class Connection;
   friend class Endpoint;
-  explicit Channel(std::shared_ptr<client::ChannelCore> core) : core_(std::move(core)) {}
-  std::shared_ptr<client::ChannelCore> core_;
+  explicit Channel(std::shared_ptr<lib::ChannelCore> core) : core_(std::move(core)) {}
+  std::shared_ptr<lib::ChannelCore> core_;
 };
 
 /// One peer, and the queue pair that all channels to it share. Either side may open channels.
@@ -165,8 +165,8 @@ class VERBENA_API Connection {
  private:
   friend class Channel;
   friend class Endpoint;
-  explicit Connection(std::shared_ptr<client::Peer> peer) : peer_(std::move(peer)) {}
-  std::shared_ptr<client::Peer> peer_;
+  explicit Connection(std::shared_ptr<lib::Peer> peer) : peer_(std::move(peer)) {}
+  std::shared_ptr<lib::Peer> peer_;
 };
 
 struct Event {
@@ -219,7 +219,7 @@ class VERBENA_API Endpoint {
   bool close(Timeout timeout = std::chrono::seconds(10));
 
  private:
-  std::shared_ptr<client::Hub> hub_;
+  std::shared_ptr<lib::Hub> hub_;
 };
 
 }  // namespace verbena

@@ -15,10 +15,10 @@
 // std::errc::invalid_argument the object has left its group, and every later call throws the same.
 namespace verbena {
 
-namespace client {
+namespace lib {
 class GroupSenderCore;
 class GroupReceiverCore;
-}  // namespace client
+}  // namespace lib
 
 struct GroupOptions {
   std::string switch_host;
@@ -79,7 +79,7 @@ class VERBENA_API GroupSender {
   void abort(const std::string& reason);
 
  private:
-  std::unique_ptr<client::GroupSenderCore> core_;
+  std::unique_ptr<lib::GroupSenderCore> core_;
 };
 
 /// A WRITE with immediate data is in place, and so is every WRITE before it.
@@ -109,7 +109,7 @@ class VERBENA_API GroupReceiver {
   void abort(const std::string& reason);
 
  private:
-  std::unique_ptr<client::GroupReceiverCore> core_;
+  std::unique_ptr<lib::GroupReceiverCore> core_;
 };
 
 }  // namespace verbena

@@ -1,3 +1,8 @@
+# The live device: our libibverbs.so.1.
+foreach(folder link runtime verbs rdma_cm preload)
+  add_subdirectory(${folder})
+endforeach()
+
 # libmlx5 and libefa, which many programs link, bind to a private interface whose version and members
 # change with rdma-core. It is read from the installed library. What provider.cpp does not define, refuses.
 find_library(SYSTEM_IBVERBS ibverbs REQUIRED)
@@ -15,20 +20,18 @@ list(TRANSFORM refused REPLACE "(.+)" "VERBENA_REFUSED(\\1)")
 list(JOIN refused "\n" refused)
 file(CONFIGURE OUTPUT refused_provider_calls.inc CONTENT "${refused}\n")
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(verbena_abi SHARED ${sources})
-verbena_share_headers(verbena_abi)
-target_include_directories(verbena_abi PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(verbena_abi PRIVATE verbena_runtime verbena_cm ${CMAKE_DL_LIBS})
-set_target_properties(verbena_abi PROPERTIES
+add_library(verbena_nic SHARED embedded_fmt.cpp)
+verbena_hold_whole(verbena_nic nic/verbs nic/rdma_cm nic/preload)
+verbena_optimise_at_link(verbena_nic)
+set_target_properties(verbena_nic PROPERTIES
   OUTPUT_NAME ibverbs SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/verbena
   LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/libibverbs.map)
 # nodelete: the progress thread and the signal handlers outlive a dlclose.
-target_link_options(verbena_abi PRIVATE
+target_link_options(verbena_nic PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/libibverbs.map
   LINKER:--exclude-libs,ALL,--as-needed,--gc-sections,-Bsymbolic-functions,-z,nodelete)
 if(NOT VERBENA_SANITIZE)
   # A preloaded libstdc++.so would displace the newer one that a program may bring along.
-  target_link_options(verbena_abi PRIVATE -static-libstdc++)
+  target_link_options(verbena_nic PRIVATE -static-libstdc++)
 endif()

@@ -1,1 +1,1 @@
-verbena_folder(DEPENDS verbena_base)
+verbena_folder(HOT USES core/base)

@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena::os {
 

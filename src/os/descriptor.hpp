@@ -3,7 +3,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 namespace verbena::os {
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 #include "os/descriptor.hpp"
 
 namespace verbena::os {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 #include "os/descriptor.hpp"
 
 namespace verbena::os {

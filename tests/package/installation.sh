@@ -1,7 +1,7 @@
 #!/bin/bash
 # Uses the installation whose prefix is $VERBENA_BUILD, as a new user would.
-# shellcheck source=../live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=../support/lib.sh
+source "$(dirname "$0")/../support/lib.sh"
 prefix=$BUILD
 
 [[ -z $(find "$prefix" -name 'libibverbs*' -not -path "$prefix/lib/verbena/*") ]] ||

@@ -1,1 +1,1 @@
-verbena_folder(DEPENDS verbena_engine GTest::gtest)
+verbena_folder(USES core/engine LINKS GTest::gtest)

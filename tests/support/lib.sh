@@ -27,7 +27,7 @@ fail() {
 # The folder is removed from outside the mount namespace, where nothing is mounted in it.
 if [[ -z ${LIVE_FOLDER:-} ]]; then
   LIVE_SOURCE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
-  VERBENA_BUILD=$(realpath "${VERBENA_BUILD:-$LIVE_SOURCE/build-dev}")
+  VERBENA_BUILD=$(realpath "${VERBENA_BUILD:-$LIVE_SOURCE/build}")
   LIVE_FOLDER=$(mktemp -d /tmp/verbena-test.XXXXXX)
   LIVE_USER=$EUID
   export LIVE_SOURCE VERBENA_BUILD LIVE_FOLDER LIVE_USER
@@ -64,7 +64,7 @@ fi
 # A sanitizer must come first in a stock program, whose leaks are not ours. A shell crashes with libtsan there.
 if [[ $(ldd "$BUILD/lib/verbena/libibverbs.so.1") =~ /[^\ ]*/lib[at]san\.so[.0-9]* ]]; then
   AS_USER+=(env "LD_PRELOAD=${BASH_REMATCH[0]}" ASAN_OPTIONS=detect_leaks=0
-    "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:suppressions=$SOURCE/tests/live/thread-sanitizer.supp")
+    "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:suppressions=$SOURCE/tests/support/thread-sanitizer.supp")
 fi
 
 # In a subshell, such as launch makes, the command takes the shell's place, so that $! is its own id.

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/random.hpp"
-#include "engine/nic.hpp"
+#include "core/base/random.hpp"
+#include "core/engine/nic.hpp"
 
 namespace verbena::support {
 

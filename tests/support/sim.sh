@@ -2,8 +2,8 @@
 # What the simulator's script tests share. Each runs in a scratch folder of its own.
 set -euo pipefail
 
-here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-PATH=$VERBENA_BUILD/bin:$here/../../scripts:$PATH
+SOURCE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+PATH=$VERBENA_BUILD/bin:$SOURCE/scripts:$PATH
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"

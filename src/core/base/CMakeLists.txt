@@ -1,2 +1,2 @@
-verbena_folder(DEPENDS fmt::fmt)
-target_compile_definitions(verbena_base PRIVATE VERBENA_VERSION="${PROJECT_VERSION}")
+verbena_folder(HOT LINKS fmt::fmt)
+target_compile_definitions(verbena_core_base PRIVATE VERBENA_VERSION="${PROJECT_VERSION}")

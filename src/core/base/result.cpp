@@ -1,4 +1,4 @@
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 namespace verbena {
 

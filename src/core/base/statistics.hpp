@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena {
 

@@ -1,4 +1,4 @@
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <optional>
 
-#include "base/text.hpp"
+#include "core/base/text.hpp"
 
 namespace verbena {
 namespace {

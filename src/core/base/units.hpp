@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/rate.hpp"
-#include "base/result.hpp"
-#include "base/time.hpp"
+#include "core/base/rate.hpp"
+#include "core/base/result.hpp"
+#include "core/base/time.hpp"
 
 // Quantities as people type them. A space may stand before the unit. An error quotes the text and shows a
 // right spelling; the caller adds where the text came from.

@@ -1,4 +1,4 @@
-#include "base/version.hpp"
+#include "core/base/version.hpp"
 
 namespace verbena {
 

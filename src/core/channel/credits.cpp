@@ -1,4 +1,4 @@
-#include "channel/credits.hpp"
+#include "core/channel/credits.hpp"
 
 #include <algorithm>
 #include <cerrno>

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/result.hpp"
-#include "base/time.hpp"
-#include "channel/fair_queue.hpp"
-#include "channel/frame.hpp"
+#include "core/base/result.hpp"
+#include "core/base/time.hpp"
+#include "core/channel/fair_queue.hpp"
+#include "core/channel/frame.hpp"
 
 // A credit is one byte of the receiver's memory. Each moves in a circle:
 //

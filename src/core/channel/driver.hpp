@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <span>
 
-#include "base/result.hpp"
-#include "channel/fair_queue.hpp"
-#include "channel/frame.hpp"
+#include "core/base/result.hpp"
+#include "core/channel/fair_queue.hpp"
+#include "core/channel/frame.hpp"
 
 // What channels need from the world: libverbena gives it a verbs device, the simulator a simulated host.
 namespace verbena::channel {

@@ -1,9 +1,9 @@
-#include "channel/egress.hpp"
+#include "core/channel/egress.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "channel/credits.hpp"
+#include "core/channel/credits.hpp"
 
 namespace verbena::channel {
 

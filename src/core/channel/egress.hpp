@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "base/ring.hpp"
-#include "channel/driver.hpp"
+#include "core/base/ring.hpp"
+#include "core/channel/driver.hpp"
 
 namespace verbena::channel {
 

@@ -1,4 +1,4 @@
-#include "channel/fair_queue.hpp"
+#include "core/channel/fair_queue.hpp"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
-#include "channel/frame.hpp"
+#include "core/channel/frame.hpp"
 
 #include <cerrno>
 #include <cstring>
 
-#include "base/big_endian.hpp"
+#include "core/base/big_endian.hpp"
 
 namespace verbena::channel {
 namespace {

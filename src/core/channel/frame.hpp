@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 // A frame is the payload of one SEND. All numbers are in network order.
 //

@@ -1,9 +1,9 @@
-#include "channel/scheduler.hpp"
+#include "core/channel/scheduler.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "channel/credits.hpp"
+#include "core/channel/credits.hpp"
 
 namespace verbena::channel {
 namespace {

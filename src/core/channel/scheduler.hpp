@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "channel/egress.hpp"
+#include "core/channel/egress.hpp"
 
 namespace verbena::channel {
 

@@ -1,10 +1,10 @@
-#include "channel/session.hpp"
+#include "core/channel/session.hpp"
 
 #include <algorithm>
 #include <cerrno>
 #include <utility>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
 namespace verbena::channel {
 namespace {

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/time.hpp"
-#include "channel/credits.hpp"
-#include "channel/scheduler.hpp"
+#include "core/base/time.hpp"
+#include "core/channel/credits.hpp"
+#include "core/channel/scheduler.hpp"
 
 namespace verbena::channel {
 

@@ -1,1 +1,1 @@
-verbena_folder(DEPENDS verbena_wire)
+verbena_folder(USES core/wire)

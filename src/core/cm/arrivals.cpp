@@ -1,8 +1,8 @@
 // What the manager does with each arriving message, in each state (IBA 12.9.7).
 #include <algorithm>
 
-#include "cm/manager.hpp"
-#include "wire/timeout.hpp"
+#include "core/cm/manager.hpp"
+#include "core/wire/timeout.hpp"
 
 namespace verbena::cm {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "base/time.hpp"
-#include "cm/message.hpp"
+#include "core/base/time.hpp"
+#include "core/cm/message.hpp"
 
 namespace verbena::cm {
 

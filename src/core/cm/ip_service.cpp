@@ -1,4 +1,4 @@
-#include "cm/ip_service.hpp"
+#include "core/cm/ip_service.hpp"
 
 #include <algorithm>
 

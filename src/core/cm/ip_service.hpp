@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "cm/message.hpp"
+#include "core/cm/message.hpp"
 
 // How IP addresses and ports ride on CM requests (IBA annex A11).
 namespace verbena::cm {

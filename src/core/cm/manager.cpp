@@ -1,5 +1,5 @@
 // The manager's own side: what its user asks for, and what time does. Arriving messages are in arrivals.cpp.
-#include "cm/manager.hpp"
+#include "core/cm/manager.hpp"
 
 #include <algorithm>
 #include <cerrno>

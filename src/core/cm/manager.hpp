@@ -8,9 +8,9 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "base/random.hpp"
-#include "base/result.hpp"
-#include "cm/connection.hpp"
+#include "core/base/random.hpp"
+#include "core/base/result.hpp"
+#include "core/cm/connection.hpp"
 
 namespace verbena::cm {
 

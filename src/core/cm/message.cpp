@@ -1,4 +1,4 @@
-#include "cm/message.hpp"
+#include "core/cm/message.hpp"
 
 #include <algorithm>
 

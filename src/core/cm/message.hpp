@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "wire/hello.hpp"
+#include "core/wire/hello.hpp"
 
 // The messages of the InfiniBand communication manager (IBA volume 1, chapter 12).
 namespace verbena::cm {

@@ -1,1 +1,1 @@
-verbena_folder(DEPENDS verbena_wire ${SODIUM_ARCHIVE})
+verbena_folder(HOT USES core/wire LINKS ${SODIUM_ARCHIVE})

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "engine/memory.hpp"
-#include "engine/work.hpp"
+#include "core/engine/memory.hpp"
+#include "core/engine/work.hpp"
 
 // What describes a queue pair. Enumerations and masks have the values of their libibverbs twins.
 namespace verbena::engine {

@@ -1,6 +1,6 @@
-#include "engine/completion_queue.hpp"
+#include "core/engine/completion_queue.hpp"
 
-#include "engine/host.hpp"
+#include "core/engine/host.hpp"
 
 namespace verbena::engine {
 

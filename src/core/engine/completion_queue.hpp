@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "base/ring.hpp"
-#include "engine/work.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/work.hpp"
 
 namespace verbena::engine {
 

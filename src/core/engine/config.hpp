@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/counters.hpp"
+#include "core/engine/counters.hpp"
 
 #include <iterator>
 

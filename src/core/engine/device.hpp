@@ -6,17 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "engine/config.hpp"
-#include "engine/counters.hpp"
-#include "engine/host.hpp"
-#include "engine/key_table.hpp"
-#include "engine/queue_pair_table.hpp"
-#include "engine/recovery/block_pool.hpp"
-#include "engine/recovery/holding_area.hpp"
-#include "engine/reliable/afterlife.hpp"
-#include "engine/scheduling/lane.hpp"
-#include "engine/scheduling/timers.hpp"
-#include "engine/unreliable/groups.hpp"
+#include "core/engine/config.hpp"
+#include "core/engine/counters.hpp"
+#include "core/engine/host.hpp"
+#include "core/engine/key_table.hpp"
+#include "core/engine/queue_pair_table.hpp"
+#include "core/engine/recovery/block_pool.hpp"
+#include "core/engine/recovery/holding_area.hpp"
+#include "core/engine/reliable/afterlife.hpp"
+#include "core/engine/scheduling/lane.hpp"
+#include "core/engine/scheduling/timers.hpp"
+#include "core/engine/unreliable/groups.hpp"
 
 namespace verbena::engine {
 

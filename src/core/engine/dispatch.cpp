@@ -1,8 +1,8 @@
-#include "engine/dispatch.hpp"
+#include "core/engine/dispatch.hpp"
 
-#include "engine/queue_pair.hpp"
-#include "engine/stateless/roles.hpp"
-#include "engine/stateless/server.hpp"
+#include "core/engine/queue_pair.hpp"
+#include "core/engine/stateless/roles.hpp"
+#include "core/engine/stateless/server.hpp"
 
 namespace verbena::engine {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/device.hpp"
+#include "core/engine/device.hpp"
 
 namespace verbena::engine {
 

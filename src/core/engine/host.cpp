@@ -1,9 +1,9 @@
-#include "engine/host.hpp"
+#include "core/engine/host.hpp"
 
 #include <cstring>
 #include <utility>
 
-#include "engine/congestion/controller.hpp"
+#include "core/engine/congestion/controller.hpp"
 
 namespace verbena::engine {
 

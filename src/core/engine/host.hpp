@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "engine/work.hpp"
-#include "wire/packet.hpp"
+#include "core/engine/work.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::engine {
 

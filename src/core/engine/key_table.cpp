@@ -1,4 +1,4 @@
-#include "engine/key_table.hpp"
+#include "core/engine/key_table.hpp"
 
 #include <cerrno>
 

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "base/random.hpp"
-#include "base/result.hpp"
-#include "base/ring.hpp"
-#include "engine/memory.hpp"
-#include "engine/work.hpp"
+#include "core/base/random.hpp"
+#include "core/base/result.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/memory.hpp"
+#include "core/engine/work.hpp"
 
 namespace verbena::engine {
 

@@ -1,12 +1,12 @@
-#include "engine/nic.hpp"
+#include "core/engine/nic.hpp"
 
 #include <cerrno>
 
-#include "engine/dispatch.hpp"
-#include "engine/queue_pair.hpp"
-#include "engine/reliable/connection.hpp"
-#include "engine/stateless/server.hpp"
-#include "engine/transitions.hpp"
+#include "core/engine/dispatch.hpp"
+#include "core/engine/queue_pair.hpp"
+#include "core/engine/reliable/connection.hpp"
+#include "core/engine/stateless/server.hpp"
+#include "core/engine/transitions.hpp"
 
 namespace verbena::engine {
 

@@ -6,14 +6,14 @@
 #include <span>
 #include <vector>
 
-#include "base/result.hpp"
-#include "base/time.hpp"
-#include "engine/attributes.hpp"
-#include "engine/config.hpp"
-#include "engine/counters.hpp"
-#include "engine/host.hpp"
-#include "engine/memory.hpp"
-#include "engine/work.hpp"
+#include "core/base/result.hpp"
+#include "core/base/time.hpp"
+#include "core/engine/attributes.hpp"
+#include "core/engine/config.hpp"
+#include "core/engine/counters.hpp"
+#include "core/engine/host.hpp"
+#include "core/engine/memory.hpp"
+#include "core/engine/work.hpp"
 
 namespace verbena::engine {
 

@@ -1,8 +1,8 @@
-#include "engine/placement.hpp"
+#include "core/engine/placement.hpp"
 
 #include <cstring>
 
-#include "engine/transfer.hpp"
+#include "core/engine/transfer.hpp"
 
 namespace verbena::engine {
 

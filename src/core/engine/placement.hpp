@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/queue_pair.hpp"
+#include "core/engine/queue_pair.hpp"
 
 // What a responder does to memory once a request is in order, whichever transport put it in order.
 namespace verbena::engine {

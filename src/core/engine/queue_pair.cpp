@@ -1,11 +1,11 @@
-#include "engine/queue_pair.hpp"
+#include "core/engine/queue_pair.hpp"
 
 #include <cerrno>
 
-#include "engine/stateless/roles.hpp"
-#include "engine/transitions.hpp"
-#include "engine/unreliable/connected.hpp"
-#include "engine/unreliable/datagram.hpp"
+#include "core/engine/stateless/roles.hpp"
+#include "core/engine/transitions.hpp"
+#include "core/engine/unreliable/connected.hpp"
+#include "core/engine/unreliable/datagram.hpp"
 
 namespace verbena::engine {
 namespace {

@@ -4,12 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "engine/attributes.hpp"
-#include "engine/completion_queue.hpp"
-#include "engine/device.hpp"
-#include "engine/receive_queue.hpp"
-#include "engine/send_queue.hpp"
-#include "engine/transport.hpp"
+#include "core/engine/attributes.hpp"
+#include "core/engine/completion_queue.hpp"
+#include "core/engine/device.hpp"
+#include "core/engine/receive_queue.hpp"
+#include "core/engine/send_queue.hpp"
+#include "core/engine/transport.hpp"
 
 namespace verbena::engine {
 

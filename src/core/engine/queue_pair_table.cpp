@@ -1,6 +1,6 @@
-#include "engine/queue_pair_table.hpp"
+#include "core/engine/queue_pair_table.hpp"
 
-#include "engine/queue_pair.hpp"
+#include "core/engine/queue_pair.hpp"
 
 namespace verbena::engine {
 

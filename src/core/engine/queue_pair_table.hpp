@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "engine/work.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/work.hpp"
 
 namespace verbena::engine {
 

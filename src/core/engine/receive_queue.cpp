@@ -1,4 +1,4 @@
-#include "engine/receive_queue.hpp"
+#include "core/engine/receive_queue.hpp"
 
 #include <algorithm>
 #include <cerrno>

@@ -4,9 +4,9 @@
 #include <memory>
 #include <span>
 
-#include "base/result.hpp"
-#include "engine/memory.hpp"
-#include "engine/work.hpp"
+#include "core/base/result.hpp"
+#include "core/engine/memory.hpp"
+#include "core/engine/work.hpp"
 
 namespace verbena::engine {
 

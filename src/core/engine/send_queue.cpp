@@ -1,4 +1,4 @@
-#include "engine/send_queue.hpp"
+#include "core/engine/send_queue.hpp"
 
 #include <algorithm>
 #include <bit>

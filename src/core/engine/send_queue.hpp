@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "engine/attributes.hpp"
-#include "engine/work.hpp"
+#include "core/engine/attributes.hpp"
+#include "core/engine/work.hpp"
 
 namespace verbena::engine {
 

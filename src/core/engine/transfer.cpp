@@ -1,4 +1,4 @@
-#include "engine/transfer.hpp"
+#include "core/engine/transfer.hpp"
 
 #include <algorithm>
 

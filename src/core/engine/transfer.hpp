@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/queue_pair.hpp"
+#include "core/engine/queue_pair.hpp"
 
 // Moves bytes between packets and registered memory. Each step checks its key, and explains a failure.
 namespace verbena::engine {

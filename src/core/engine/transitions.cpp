@@ -1,4 +1,4 @@
-#include "engine/transitions.hpp"
+#include "core/engine/transitions.hpp"
 
 #include <algorithm>
 #include <array>

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/result.hpp"
-#include "engine/attributes.hpp"
-#include "wire/timeout.hpp"
+#include "core/base/result.hpp"
+#include "core/engine/attributes.hpp"
+#include "core/wire/timeout.hpp"
 
 namespace verbena::engine {
 

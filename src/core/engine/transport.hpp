@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "engine/host.hpp"
-#include "wire/hello.hpp"
-#include "wire/train.hpp"
+#include "core/engine/host.hpp"
+#include "core/wire/hello.hpp"
+#include "core/wire/train.hpp"
 
 namespace verbena::engine {
 

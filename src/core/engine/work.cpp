@@ -1,4 +1,4 @@
-#include "engine/work.hpp"
+#include "core/engine/work.hpp"
 
 #include <array>
 

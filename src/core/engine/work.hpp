@@ -4,8 +4,8 @@
 #include <span>
 #include <string_view>
 
-#include "base/time.hpp"
-#include "wire/packet.hpp"
+#include "core/base/time.hpp"
+#include "core/wire/packet.hpp"
 
 // Work requests and completions. Enumerations and flags have the values of their libibverbs twins.
 namespace verbena::engine {

@@ -1,4 +1,4 @@
-#include "multicast/burst_joiner.hpp"
+#include "core/multicast/burst_joiner.hpp"
 
 namespace verbena::multicast {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::multicast {
 

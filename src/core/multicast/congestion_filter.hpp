@@ -4,7 +4,7 @@
 #include <cmath>
 #include <span>
 
-#include "multicast/leg.hpp"
+#include "core/multicast/leg.hpp"
 
 namespace verbena::multicast {
 

@@ -1,11 +1,11 @@
-#include "multicast/control.hpp"
+#include "core/multicast/control.hpp"
 
 #include <sodium.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "base/big_endian.hpp"
+#include "core/base/big_endian.hpp"
 
 namespace verbena::multicast::control {
 namespace {

@@ -11,8 +11,8 @@
 #include <variant>
 #include <vector>
 
-#include "base/result.hpp"
-#include "wire/identifiers.hpp"
+#include "core/base/result.hpp"
+#include "core/wire/identifiers.hpp"
 
 // What a switch and its clients say to each other over TCP. docs/multicast.md has the format.
 namespace verbena::multicast::control {

@@ -1,11 +1,11 @@
-#include "multicast/group.hpp"
+#include "core/multicast/group.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "base/big_endian.hpp"
-#include "base/units.hpp"
-#include "wire/hello.hpp"
+#include "core/base/big_endian.hpp"
+#include "core/base/units.hpp"
+#include "core/wire/hello.hpp"
 
 namespace verbena::multicast {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "multicast/control.hpp"
-#include "multicast/replicator.hpp"
-#include "multicast/switch_host.hpp"
+#include "core/multicast/control.hpp"
+#include "core/multicast/replicator.hpp"
+#include "core/multicast/switch_host.hpp"
 
 namespace verbena::multicast {
 

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "base/time.hpp"
-#include "multicast/receipts.hpp"
-#include "wire/packet.hpp"
+#include "core/base/time.hpp"
+#include "core/multicast/receipts.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::multicast {
 

@@ -1,4 +1,4 @@
-#include "multicast/merger.hpp"
+#include "core/multicast/merger.hpp"
 
 #include <algorithm>
 #include <functional>

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "multicast/leg.hpp"
+#include "core/multicast/leg.hpp"
 
 namespace verbena::multicast {
 

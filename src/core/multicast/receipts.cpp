@@ -1,4 +1,4 @@
-#include "multicast/receipts.hpp"
+#include "core/multicast/receipts.hpp"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "wire/selective_nak.hpp"
+#include "core/wire/selective_nak.hpp"
 
 namespace verbena::multicast {
 

@@ -1,4 +1,4 @@
-#include "multicast/replicator.hpp"
+#include "core/multicast/replicator.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "multicast/congestion_filter.hpp"
-#include "multicast/leg.hpp"
-#include "multicast/merger.hpp"
+#include "core/multicast/congestion_filter.hpp"
+#include "core/multicast/leg.hpp"
+#include "core/multicast/merger.hpp"
 
 namespace verbena::multicast {
 

@@ -1,9 +1,9 @@
-#include "multicast/switch.hpp"
+#include "core/multicast/switch.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
 namespace verbena::multicast {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "multicast/group.hpp"
-#include "wire/hello.hpp"
+#include "core/multicast/group.hpp"
+#include "core/wire/hello.hpp"
 
 namespace verbena::multicast {
 

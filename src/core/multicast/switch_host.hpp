@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "multicast/leg.hpp"
+#include "core/multicast/leg.hpp"
 
 namespace verbena::multicast {
 

@@ -1,2 +1,2 @@
 find_library(ISAL_LIBRARY isal REQUIRED)
-verbena_folder(DEPENDS verbena_base ${ISAL_LIBRARY})
+verbena_folder(HOT USES core/base LINKS ${ISAL_LIBRARY})

@@ -1,4 +1,4 @@
-#include "wire/address.hpp"
+#include "core/wire/address.hpp"
 
 #include <arpa/inet.h>
 

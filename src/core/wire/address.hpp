@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/big_endian.hpp"
-#include "base/result.hpp"
+#include "core/base/big_endian.hpp"
+#include "core/base/result.hpp"
 
 namespace verbena::wire {
 

@@ -1,8 +1,8 @@
-#include "wire/codec.hpp"
+#include "core/wire/codec.hpp"
 
 #include <cstring>
 
-#include "base/big_endian.hpp"
+#include "core/base/big_endian.hpp"
 
 namespace verbena::wire {
 namespace {

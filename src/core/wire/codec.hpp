@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "wire/framing.hpp"
-#include "wire/packet.hpp"
+#include "core/wire/framing.hpp"
+#include "core/wire/packet.hpp"
 
 // Packets as RoCEv2 bytes. The ICRC is wire/icrc.hpp's job.
 namespace verbena::wire {

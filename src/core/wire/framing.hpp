@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
 // The sizes of what surrounds a payload in RoCEv2.
 namespace verbena::wire {

@@ -1,6 +1,6 @@
-#include "wire/hello.hpp"
+#include "core/wire/hello.hpp"
 
-#include "base/big_endian.hpp"
+#include "core/base/big_endian.hpp"
 
 namespace verbena::wire {
 namespace {

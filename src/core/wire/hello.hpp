@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::wire {
 

@@ -1,4 +1,4 @@
-#include "wire/icrc.hpp"
+#include "core/wire/icrc.hpp"
 
 #include <endian.h>
 
@@ -6,8 +6,8 @@
 #include <cstring>
 #include <utility>
 
-#include "wire/codec.hpp"
-#include "wire/crc.hpp"
+#include "core/wire/codec.hpp"
+#include "core/wire/crc.hpp"
 
 namespace verbena::wire {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::wire {
 

@@ -1,4 +1,4 @@
-#include "wire/opcode.hpp"
+#include "core/wire/opcode.hpp"
 
 namespace verbena::wire {
 namespace {

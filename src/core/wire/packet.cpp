@@ -1,4 +1,4 @@
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::wire {
 

@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/time.hpp"
-#include "wire/address.hpp"
-#include "wire/identifiers.hpp"
-#include "wire/opcode.hpp"
-#include "wire/syndrome.hpp"
+#include "core/base/time.hpp"
+#include "core/wire/address.hpp"
+#include "core/wire/identifiers.hpp"
+#include "core/wire/opcode.hpp"
+#include "core/wire/syndrome.hpp"
 
 namespace verbena::wire {
 

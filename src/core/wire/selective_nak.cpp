@@ -1,4 +1,4 @@
-#include "wire/selective_nak.hpp"
+#include "core/wire/selective_nak.hpp"
 
 namespace verbena::wire {
 namespace {

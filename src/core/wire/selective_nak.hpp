@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::wire {
 

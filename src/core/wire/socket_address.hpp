@@ -7,7 +7,7 @@
 #include <cstring>
 #include <optional>
 
-#include "wire/address.hpp"
+#include "core/wire/address.hpp"
 
 namespace verbena::wire {
 

@@ -1,9 +1,9 @@
-#include "wire/stateless.hpp"
+#include "core/wire/stateless.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "base/big_endian.hpp"
+#include "core/base/big_endian.hpp"
 
 namespace verbena::wire::stateless {
 namespace {

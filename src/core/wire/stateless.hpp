@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
 // The packets of a connection whose server keeps no state in its NIC. docs/wire-extensions.md has the layout.
 namespace verbena::wire::stateless {

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
-#include "base/rate.hpp"
-#include "base/time.hpp"
+#include "core/base/rate.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena::wire {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena::wire {
 

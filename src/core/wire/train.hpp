@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "wire/framing.hpp"
-#include "wire/packet.hpp"
+#include "core/wire/framing.hpp"
+#include "core/wire/packet.hpp"
 
 // A train: consecutive one-packet SENDs and WRITEs of an RC queue pair, which pass through a link as one
 // packet of opcode kTrain. Its `psn` is the first's, its `count` their number, and its payload is their cars.

@@ -1,10 +1,10 @@
-#include "client/channels/buffer_pool.hpp"
+#include "lib/channels/buffer_pool.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 constexpr size_t kSmallestBuffer = 256;
@@ -36,9 +36,9 @@ Buffer*& BufferPool::free_list(size_t capacity) {
 
 Result<> BufferPool::grow(size_t capacity) {
   const size_t count = std::max<size_t>(kSlabBytes / capacity, 1);
-  auto memory = rdma::Memory::allocate(domain_, count * capacity, access_);
+  auto memory = verbs::Memory::allocate(domain_, count * capacity, access_);
   if (!memory) return failure_of(memory);
-  const auto slab = std::make_shared<rdma::Memory>(std::move(*memory));
+  const auto slab = std::make_shared<verbs::Memory>(std::move(*memory));
   Buffer*& first = free_list(capacity);
   for (size_t index = count; index-- > 0;) {
     auto* buffer = new Buffer;
@@ -79,4 +79,4 @@ void BufferPool::put_back(Buffer* buffer) {
   buffer->link = std::exchange(pool.free_list(buffer->memory.size()), buffer);
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <vector>
 
-#include "channel/driver.hpp"
-#include "rdma/verbs.hpp"
+#include "core/channel/driver.hpp"
+#include "lib/verbs/verbs.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 class BufferPool;
 struct ChannelCore;
@@ -20,7 +20,7 @@ struct Buffer : channel::Parcel {
   bool incoming = false;
 
   BufferPool* pool = nullptr;  ///< Null for a TransferCore, whose memory is the application's.
-  std::shared_ptr<rdma::Memory> slab;
+  std::shared_ptr<verbs::Memory> slab;
   std::span<std::byte> memory;
 };
 
@@ -50,4 +50,4 @@ class BufferPool {
   size_t free_bytes_ = 0;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

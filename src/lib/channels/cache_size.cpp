@@ -4,8 +4,8 @@
 #include <string>
 #include <verbena/channels.hpp>
 
-#include "base/units.hpp"
-#include "channel/credits.hpp"
+#include "core/base/units.hpp"
+#include "core/channel/credits.hpp"
 #include "os/descriptor.hpp"
 
 namespace verbena {

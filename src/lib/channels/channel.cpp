@@ -3,23 +3,23 @@
 #include <utility>
 #include <verbena/channels.hpp>
 
-#include "client/bounds.hpp"
-#include "client/channels/hub.hpp"
-#include "client/raise.hpp"
+#include "lib/channels/hub.hpp"
+#include "lib/verbs/bounds.hpp"
+#include "lib/verbs/raise.hpp"
 
 namespace verbena {
 namespace {
 
-using client::ChannelCore;
-using client::Ending;
-using client::RegionCore;
-using client::TransferCore;
+using lib::ChannelCore;
+using lib::Ending;
+using lib::RegionCore;
+using lib::TransferCore;
 using ParcelKind = channel::Parcel::Kind;
 
 [[noreturn]] void raise_ended(const ChannelCore& core) {
-  if (core.peer->phase() == client::Peer::Phase::kLost) client::raise(core.peer->error());
-  if (core.ending == Ending::kClosedHere) client::raise(refuse(EPIPE, "the channel is closed"));
-  client::raise(refuse(EPIPE, "{} has closed the channel", core.peer->address()));
+  if (core.peer->phase() == lib::Peer::Phase::kLost) lib::raise(core.peer->error());
+  if (core.ending == Ending::kClosedHere) lib::raise(refuse(EPIPE, "the channel is closed"));
+  lib::raise(refuse(EPIPE, "{} has closed the channel", core.peer->address()));
 }
 
 void check_open(const ChannelCore& core) {
@@ -28,22 +28,22 @@ void check_open(const ChannelCore& core) {
 
 void check_message_size(const ChannelCore& core, size_t bytes) {
   if (bytes <= core.peer->max_message_bytes()) return;
-  client::raise(refuse(EMSGSIZE, "a message of {} bytes is too large: the max_message_bytes of {} is {}",
-                       bytes, core.peer->address(), core.peer->max_message_bytes()));
+  lib::raise(refuse(EMSGSIZE, "a message of {} bytes is too large: the max_message_bytes of {} is {}", bytes,
+                    core.peer->address(), core.peer->max_message_bytes()));
 }
 
 /// A bad access would stop the queue pair, and with it every channel. So what can be checked here is.
 channel::Remote check_remote(const RemoteMemory& memory, uint64_t offset, size_t bytes, RemoteAccess right) {
   if (bytes > channel::kMessageSizeLimit) {
-    client::raise(refuse(EMSGSIZE, "a transfer of {} bytes is too large: the limit is 1 GiB", bytes));
+    lib::raise(refuse(EMSGSIZE, "a transfer of {} bytes is too large: the limit is 1 GiB", bytes));
   }
-  if (!client::fits(offset, bytes, memory.size)) {
-    client::raise(refuse(EINVAL, "{} bytes at offset {} do not fit the peer's region of {}", bytes, offset,
-                         memory.size));
+  if (!lib::fits(offset, bytes, memory.size)) {
+    lib::raise(refuse(EINVAL, "{} bytes at offset {} do not fit the peer's region of {}", bytes, offset,
+                      memory.size));
   }
   if ((memory.access & static_cast<uint32_t>(right)) == 0) {
-    client::raise(refuse(EACCES, "the peer registered its region without RemoteAccess::{}",
-                         right == RemoteAccess::kRead ? "kRead" : "kWrite"));
+    lib::raise(refuse(EACCES, "the peer registered its region without RemoteAccess::{}",
+                      right == RemoteAccess::kRead ? "kRead" : "kWrite"));
   }
   return {memory.address + offset, memory.key};
 }
@@ -53,11 +53,11 @@ std::shared_ptr<TransferCore> start_transfer(const std::shared_ptr<ChannelCore>&
                                              std::span<const std::byte> local, ParcelKind kind,
                                              channel::Remote remote = {}) {
   check_open(*core);
-  client::Hub& hub = core->peer->hub();
-  if (region->hub.get() != &hub) client::raise(refuse(EINVAL, "the region belongs to another endpoint"));
+  lib::Hub& hub = core->peer->hub();
+  if (region->hub.get() != &hub) lib::raise(refuse(EINVAL, "the region belongs to another endpoint"));
   const ibv_mr& memory = *region->registration;
-  if (!client::lies_within(local, {static_cast<std::byte*>(memory.addr), memory.length})) {
-    client::raise(refuse(EINVAL, "the {} bytes to transfer do not lie within the region", local.size()));
+  if (!lib::lies_within(local, {static_cast<std::byte*>(memory.addr), memory.length})) {
+    lib::raise(refuse(EINVAL, "the {} bytes to transfer do not lie within the region", local.size()));
   }
   auto transfer = std::make_shared<TransferCore>();
   static_cast<channel::Parcel&>(*transfer) = {const_cast<std::byte*>(local.data()),
@@ -81,13 +81,13 @@ bool await_progress(ChannelCore& core, Timeout timeout, Condition condition) {
 
 bool Channel::send(std::span<const std::byte> message, Timeout timeout) const {
   check_message_size(*core_, message.size());
-  client::Hub& hub = core_->peer->hub();
+  lib::Hub& hub = core_->peer->hub();
   const auto has_room = [&] {
     return core_->unsent_bytes < hub.options().send_queue_bytes || core_->ending != Ending::kNone;
   };
   if (!await_progress(*core_, timeout, has_room)) return false;
   check_open(*core_);
-  client::Buffer* buffer = client::value_or_raise(core_->peer->send_buffers().take(message.size()));
+  lib::Buffer* buffer = lib::value_or_raise(core_->peer->send_buffers().take(message.size()));
   std::copy(message.begin(), message.end(), buffer->data);
   buffer->channel = core_;
   core_->unsent_bytes += channel::cost_of(message.size());
@@ -113,8 +113,8 @@ Transfer Channel::read(const Region& region, std::span<std::byte> to, const Remo
 }
 
 std::optional<Message> Channel::receive(Timeout timeout) const {
-  client::Hub& hub = core_->peer->hub();
-  client::Buffer* buffer = nullptr;
+  lib::Hub& hub = core_->peer->hub();
+  lib::Buffer* buffer = nullptr;
   bool ended = false;
   hub.wait(core_->signal, timeout, [&] {
     buffer = hub.mailbox().take_message(*core_, ended);
@@ -131,7 +131,7 @@ bool Channel::at_end() const {
 }
 
 void Channel::close() const {
-  core_->peer->hub().with_role([this](client::Reactor&) { core_->peer->close_channel(*core_); });
+  core_->peer->hub().with_role([this](lib::Reactor&) { core_->peer->close_channel(*core_); });
 }
 
 Connection Channel::connection() const { return Connection(core_->peer); }
@@ -149,7 +149,7 @@ bool Transfer::wait(Timeout timeout) const {
   return true;
 }
 
-Message::Message(client::Buffer* buffer) : buffer_(buffer) {
+Message::Message(lib::Buffer* buffer) : buffer_(buffer) {
   if (buffer != nullptr) bytes_ = {buffer->data, buffer->size};
 }
 
@@ -167,7 +167,7 @@ Message::~Message() {
   if (buffer_ == nullptr) return;
   // The buffer may hold the last reference to the hub.
   const auto core = buffer_->channel;
-  client::Hub& hub = core->peer->hub();
+  lib::Hub& hub = core->peer->hub();
   hub.mailbox().count_handled(buffer_->size);
   hub.submit(buffer_);
 }

@@ -4,11 +4,11 @@
 #include <memory>
 #include <verbena/channels.hpp>
 
-#include "client/channels/buffer_pool.hpp"
-#include "client/channels/signal.hpp"
+#include "lib/channels/buffer_pool.hpp"
+#include "lib/channels/signal.hpp"
 
 // What the public handles point to.
-namespace verbena::client {
+namespace verbena::lib {
 
 enum class Ending : uint8_t { kNone, kClosedHere, kClosedByPeer, kLost };
 
@@ -31,7 +31,7 @@ struct ChannelCore : channel::Contender, std::enable_shared_from_this<ChannelCor
 
 struct RegionCore {
   std::shared_ptr<Hub> hub;
-  rdma::Registration registration;
+  verbs::Registration registration;
   RemoteAccess access = RemoteAccess::kNone;
 };
 
@@ -43,4 +43,4 @@ struct TransferCore : Buffer {
   std::shared_ptr<TransferCore> self;  ///< Likewise.
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -1,11 +1,11 @@
-#include "client/channels/device.hpp"
+#include "lib/channels/device.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "channel/scheduler.hpp"
+#include "core/channel/scheduler.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 /// A smaller message is copied out, so that it does not pin a whole receive buffer.
@@ -13,7 +13,7 @@ constexpr size_t kLendFromBytes = 4 << 10;
 
 }  // namespace
 
-Device::Device(rdma::Domain domain)
+Device::Device(verbs::Domain domain)
     : domain_(std::move(domain)), registered_(domain_.get(), IBV_ACCESS_LOCAL_WRITE) {}
 
 Device::~Device() {
@@ -22,7 +22,7 @@ Device::~Device() {
 }
 
 Result<std::unique_ptr<Device>> Device::open(ibv_context* context, const EndpointOptions& options) {
-  auto domain = rdma::own<rdma::Domain>(ibv_alloc_pd(context), "allocate a protection domain");
+  auto domain = verbs::own<verbs::Domain>(ibv_alloc_pd(context), "allocate a protection domain");
   if (!domain) return failure_of(domain);
   auto device = std::make_unique<Device>(std::move(*domain));
   if (auto created = device->create_queues(options); !created) return failure_of(created);
@@ -38,17 +38,17 @@ Result<std::unique_ptr<Device>> Device::open(ibv_context* context, const Endpoin
 Result<> Device::create_queues(const EndpointOptions& options) {
   ibv_context* context = domain_->context;
   ibv_device_attr limits{};
-  if (auto known = rdma::check(ibv_query_device(context, &limits), "query the device"); !known) return known;
+  if (auto known = verbs::check(ibv_query_device(context, &limits), "query the device"); !known) return known;
   const int64_t room = (int64_t{limits.max_cqe} - options.receive_buffers) / channel::kMaxPosts;
   max_queue_pairs_ = std::clamp<int64_t>(room, 1, options.max_connections);
 
-  auto notifications = rdma::create_completion_channel(context);
+  auto notifications = verbs::create_completion_channel(context);
   if (!notifications) return failure_of(notifications);
   notifications_ = std::move(*notifications);
   const uint32_t capacity = options.receive_buffers + max_queue_pairs_ * channel::kMaxPosts;
   completions_.reset(ibv_create_cq(context, capacity, nullptr, notifications_.get(), 0));
-  if (!completions_) return rdma::cannot("create a completion queue");
-  auto receives = rdma::create_shared_receive_queue(domain(), options.receive_buffers);
+  if (!completions_) return verbs::cannot("create a completion queue");
+  auto receives = verbs::create_shared_receive_queue(domain(), options.receive_buffers);
   if (!receives) return failure_of(receives);
   receives_ = std::move(*receives);
   return {};
@@ -79,7 +79,7 @@ Result<Buffer*> Device::keep(std::span<const std::byte> payload) {
 }
 
 Result<> Device::repost(uint64_t slot) {
-  return rdma::post_receive(receives(), slot, slots_[slot]->memory, slots_[slot]->key);
+  return verbs::post_receive(receives(), slot, slots_[slot]->memory, slots_[slot]->key);
 }
 
 void Device::arm() {
@@ -87,7 +87,7 @@ void Device::arm() {
 }
 
 void Device::take_notifications() {
-  if (rdma::take_notification(notifications_.get())) armed_ = false;
+  if (verbs::take_notification(notifications_.get())) armed_ = false;
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

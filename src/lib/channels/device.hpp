@@ -4,10 +4,10 @@
 #include <vector>
 #include <verbena/channels.hpp>
 
-#include "client/channels/buffer_pool.hpp"
-#include "rdma/verbs.hpp"
+#include "lib/channels/buffer_pool.hpp"
+#include "lib/verbs/verbs.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// What all connections of an endpoint share on its device. But for the pools and the domain, only the thread
 /// that has the endpoint's role uses it.
@@ -17,7 +17,7 @@ class Device {
   static constexpr uint64_t kSendId = UINT64_MAX;
 
   static Result<std::unique_ptr<Device>> open(ibv_context* context, const EndpointOptions& options);
-  explicit Device(rdma::Domain domain);
+  explicit Device(verbs::Domain domain);
   ~Device();
 
   ibv_pd* domain() const { return domain_.get(); }
@@ -42,12 +42,12 @@ class Device {
  private:
   Result<> create_queues(const EndpointOptions& options);
 
-  rdma::Domain domain_;
+  verbs::Domain domain_;
   BufferPool registered_;
   BufferPool plain_{nullptr, 0};
-  rdma::CompletionChannel notifications_;
-  rdma::CompletionQueue completions_;
-  rdma::SharedReceiveQueue receives_;
+  verbs::CompletionChannel notifications_;
+  verbs::CompletionQueue completions_;
+  verbs::SharedReceiveQueue receives_;
   std::vector<Buffer*> slots_;
   uint64_t open_slot_ = 0;
   const std::byte* open_frame_end_ = nullptr;
@@ -55,4 +55,4 @@ class Device {
   uint32_t max_queue_pairs_ = 0;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

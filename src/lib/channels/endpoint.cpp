@@ -1,16 +1,16 @@
 #include <cerrno>
 #include <verbena/channels.hpp>
 
-#include "base/units.hpp"
-#include "client/channels/hub.hpp"
-#include "client/raise.hpp"
+#include "core/base/units.hpp"
+#include "lib/channels/hub.hpp"
+#include "lib/verbs/raise.hpp"
 
 namespace verbena {
 namespace {
 
-using client::Peer;
-using client::Reactor;
-using client::value_or_raise;
+using lib::Peer;
+using lib::Reactor;
+using lib::value_or_raise;
 
 Result<> check_options(const EndpointOptions& options) {
   struct Range {
@@ -49,7 +49,7 @@ int access_flags(RemoteAccess access) {
 
 Endpoint::Endpoint(const EndpointOptions& options) {
   value_or_raise(check_options(options));
-  hub_ = value_or_raise(client::Hub::start(options));
+  hub_ = value_or_raise(lib::Hub::start(options));
 }
 
 Endpoint::~Endpoint() { close(); }
@@ -61,8 +61,8 @@ uint16_t Endpoint::listen(uint16_t port, const std::string& address) {
 }
 
 Connection Endpoint::connect(const std::string& host, uint16_t port, Timeout timeout) {
-  if (host.empty()) client::raise(refuse(EINVAL, "cannot connect: the host's name is empty"));
-  const sockaddr_storage address = value_or_raise(rdma::resolve_host(host, port));
+  if (host.empty()) lib::raise(refuse(EINVAL, "cannot connect: the host's name is empty"));
+  const sockaddr_storage address = value_or_raise(lib::verbs::resolve_host(host, port));
   const auto peer =
       value_or_raise(hub_->with_role([&](Reactor& reactor) { return reactor.connect(address, timeout); }));
   if (!hub_->wait(peer->signal(), timeout, [&] { return peer->phase() != Peer::Phase::kConnecting; })) {
@@ -70,12 +70,12 @@ Connection Endpoint::connect(const std::string& host, uint16_t port, Timeout tim
       peer->end(Error{"no answer in " + format_duration(timeout), ETIMEDOUT});
     });
   }
-  if (peer->phase() == Peer::Phase::kLost) client::raise(peer->error());
+  if (peer->phase() == Peer::Phase::kLost) lib::raise(peer->error());
   return Connection(peer);
 }
 
 std::optional<Channel> Endpoint::accept(Timeout timeout) {
-  std::shared_ptr<client::ChannelCore> core;
+  std::shared_ptr<lib::ChannelCore> core;
   hub_->wait(hub_->mailbox().signal(), timeout, [&] {
     core = hub_->mailbox().take_channel();
     return core || hub_->closed();
@@ -84,7 +84,7 @@ std::optional<Channel> Endpoint::accept(Timeout timeout) {
 }
 
 std::optional<Event> Endpoint::next_event(Timeout timeout) {
-  std::optional<client::Mailbox::Item> item;
+  std::optional<lib::Mailbox::Item> item;
   hub_->wait(hub_->mailbox().signal(), timeout, [&] {
     item = hub_->mailbox().take_item();
     if (!item) hub_->note_hunger();
@@ -92,7 +92,7 @@ std::optional<Event> Endpoint::next_event(Timeout timeout) {
   });
   hub_->note_event(item && item->more);
   if (!item) return std::nullopt;
-  const bool lost = item->kind == Event::Kind::kClosed && item->channel->ending == client::Ending::kLost;
+  const bool lost = item->kind == Event::Kind::kClosed && item->channel->ending == lib::Ending::kLost;
   std::string error = lost ? item->channel->peer->error().message : std::string();
   return Event{item->kind, Channel(std::move(item->channel)), Message(item->message), std::move(error)};
 }
@@ -100,12 +100,12 @@ std::optional<Event> Endpoint::next_event(Timeout timeout) {
 int Endpoint::descriptor() { return value_or_raise(hub_->mailbox().descriptor()); }
 
 Region Endpoint::register_memory(std::span<std::byte> memory, RemoteAccess access) {
-  if (memory.empty()) client::raise(refuse(EINVAL, "cannot register 0 bytes"));
-  const client::Device* device =
+  if (memory.empty()) lib::raise(refuse(EINVAL, "cannot register 0 bytes"));
+  const lib::Device* device =
       value_or_raise(hub_->with_role([](Reactor& reactor) { return reactor.open_device(); }));
-  auto registration = value_or_raise(rdma::register_memory(device->domain(), memory, access_flags(access)));
-  return Region(
-      std::make_shared<client::RegionCore>(client::RegionCore{hub_, std::move(registration), access}));
+  auto registration =
+      value_or_raise(lib::verbs::register_memory(device->domain(), memory, access_flags(access)));
+  return Region(std::make_shared<lib::RegionCore>(lib::RegionCore{hub_, std::move(registration), access}));
 }
 
 Statistics Endpoint::statistics() const {

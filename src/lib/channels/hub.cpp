@@ -1,4 +1,4 @@
-#include "client/channels/hub.hpp"
+#include "lib/channels/hub.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -9,7 +9,7 @@
 
 #include "os/signals.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 using namespace std::chrono_literals;
@@ -32,7 +32,7 @@ thread_local const Hub* backlogged_hub = nullptr;
 }  // namespace
 
 Result<std::shared_ptr<Hub>> Hub::start(const EndpointOptions& options) {
-  auto events = rdma::create_event_channel();
+  auto events = verbs::create_event_channel();
   if (!events) return failure_of(events);
   auto stop = os::adopt(eventfd(0, EFD_CLOEXEC), "create an event descriptor");
   if (!stop) return failure_of(stop);
@@ -46,7 +46,7 @@ Result<std::shared_ptr<Hub>> Hub::start(const EndpointOptions& options) {
   return hub;
 }
 
-Hub::Hub(const EndpointOptions& options, rdma::EventChannel events, os::Descriptor stop)
+Hub::Hub(const EndpointOptions& options, verbs::EventChannel events, os::Descriptor stop)
     : options_(options), reactor_(*this, std::move(events)), stop_(std::move(stop)) {}
 
 bool Hub::close_peers(const std::vector<std::shared_ptr<Peer>>& peers, Duration timeout) {
@@ -228,4 +228,4 @@ void Hub::run_background() {
   }
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -5,13 +5,13 @@
 #include <mutex>
 #include <thread>
 
-#include "client/bounds.hpp"
-#include "client/channels/mailbox.hpp"
-#include "client/channels/reactor.hpp"
+#include "lib/channels/mailbox.hpp"
+#include "lib/channels/reactor.hpp"
+#include "lib/verbs/bounds.hpp"
 #include "os/clock.hpp"
 #include "os/descriptor.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// An endpoint's threading. Avatar's worker and poller are one role, which whoever is there takes:
 ///
@@ -26,7 +26,7 @@ namespace verbena::client {
 class Hub : public std::enable_shared_from_this<Hub> {
  public:
   static Result<std::shared_ptr<Hub>> start(const EndpointOptions& options);
-  Hub(const EndpointOptions& options, rdma::EventChannel events, os::Descriptor stop);
+  Hub(const EndpointOptions& options, verbs::EventChannel events, os::Descriptor stop);
 
   const EndpointOptions& options() const { return options_; }
   Mailbox& mailbox() { return mailbox_; }
@@ -113,4 +113,4 @@ class Hub : public std::enable_shared_from_this<Hub> {
   std::thread background_;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -1,13 +1,13 @@
-#include "client/channels/mailbox.hpp"
+#include "lib/channels/mailbox.hpp"
 
 #include <sys/eventfd.h>
 
 #include <utility>
 
-#include "channel/credits.hpp"
-#include "client/channels/peer.hpp"
+#include "core/channel/credits.hpp"
+#include "lib/channels/peer.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 Result<int> Mailbox::descriptor() {
   const std::lock_guard lock(mutex_);
@@ -174,4 +174,4 @@ void Mailbox::count_arrival(uint64_t bytes) {
   if (total > peak_unhandled_.load(std::memory_order_relaxed)) peak_unhandled_ = total;
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -4,10 +4,10 @@
 #include <mutex>
 #include <optional>
 
-#include "client/channels/cores.hpp"
+#include "lib/channels/cores.hpp"
 #include "os/descriptor.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// What has arrived for the application: each channel's messages, and the order in which channels get its
 /// attention. For any thread. Its lock is never held during a verb.
@@ -68,4 +68,4 @@ class Mailbox {
   std::atomic<uint64_t> peak_unhandled_ = 0;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

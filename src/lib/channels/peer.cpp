@@ -1,12 +1,12 @@
-#include "client/channels/peer.hpp"
+#include "lib/channels/peer.hpp"
 
 #include <array>
 #include <cerrno>
 #include <utility>
 
-#include "client/channels/hub.hpp"
+#include "lib/channels/hub.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 /// Closed channels wait for the application too, and no longer count against max_channels.
@@ -32,7 +32,7 @@ Error explain_status(ibv_wc_status status) {
 
 }  // namespace
 
-Peer::Peer(std::shared_ptr<Hub> hub, rdma::Identifier identifier, std::string address)
+Peer::Peer(std::shared_ptr<Hub> hub, verbs::Identifier identifier, std::string address)
     : hub_(std::move(hub)), address_(std::move(address)), identifier_(std::move(identifier)) {
   identifier_->context = this;
 }
@@ -40,11 +40,11 @@ Peer::Peer(std::shared_ptr<Hub> hub, rdma::Identifier identifier, std::string ad
 Result<> Peer::attach(Device& device, channel::Side side, Time now) {
   device_ = &device;
   landings_.emplace(device.domain(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
-  auto memory = rdma::Memory::allocate(device.domain(), channel::kFrameMemoryBytes, IBV_ACCESS_LOCAL_WRITE);
+  auto memory = verbs::Memory::allocate(device.domain(), channel::kFrameMemoryBytes, IBV_ACCESS_LOCAL_WRITE);
   if (!memory) return failure_of(memory);
   frame_memory_ = std::move(*memory);
-  const auto max_inline = rdma::create_queue_pair(identifier(), device.domain(), device.completions(),
-                                                  device.receives(), channel::kMaxPosts);
+  const auto max_inline = verbs::create_queue_pair(identifier(), device.domain(), device.completions(),
+                                                   device.receives(), channel::kMaxPosts);
   if (!max_inline) return failure_of(max_inline);
   max_inline_ = *max_inline;
   session_.emplace(session_settings(hub_->options()), side, hub_->reactor().credits(), *this,
@@ -54,7 +54,7 @@ Result<> Peer::attach(Device& device, channel::Side side, Time now) {
 
 void Peer::handle_established() {
   if (!session_ || std::exchange(established_, true)) return;
-  rdma::shorten_rnr_wait(identifier());
+  verbs::shorten_rnr_wait(identifier());
   request_transmit();
 }
 
@@ -189,15 +189,15 @@ void Peer::post(const channel::Post& post) {
                       .sg_list = parts.data(),
                       .opcode = kOpcodes[static_cast<size_t>(post.verb)],
                       .send_flags = IBV_SEND_SIGNALED};
-  if (!post.head.empty()) parts[request.num_sge++] = rdma::part_of(post.head, frame_memory_.local_key());
-  if (!post.body.empty()) parts[request.num_sge++] = rdma::part_of(post.body, post.body_key);
+  if (!post.head.empty()) parts[request.num_sge++] = verbs::part_of(post.head, frame_memory_.local_key());
+  if (!post.body.empty()) parts[request.num_sge++] = verbs::part_of(post.body, post.body_key);
   if (!post.head.empty() && post.body.empty() && post.head.size() <= max_inline_) {
     request.send_flags |= IBV_SEND_INLINE;
   }
   request.wr.rdma = {post.remote.address, post.remote.key};
   ibv_send_wr* refused = nullptr;
   if (fault_) return;
-  const auto posted = rdma::check(ibv_post_send(identifier_->qp, &request, &refused), "post a work request");
+  const auto posted = verbs::check(ibv_post_send(identifier_->qp, &request, &refused), "post a work request");
   if (!posted) fault_ = posted.error();
 }
 
@@ -275,4 +275,4 @@ bool Peer::has_untaken(void* owner) {
   return hub_->mailbox().has_messages(*static_cast<ChannelCore*>(owner));
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

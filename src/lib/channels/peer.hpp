@@ -6,19 +6,19 @@
 #include <string>
 #include <unordered_map>
 
-#include "channel/session.hpp"
-#include "client/channels/cores.hpp"
-#include "client/channels/device.hpp"
-#include "rdma/cm.hpp"
+#include "core/channel/session.hpp"
+#include "lib/channels/cores.hpp"
+#include "lib/channels/device.hpp"
+#include "lib/verbs/cm.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// One connection: gives a channel::Session its queue pair, and the mailbox what the session delivers.
 class Peer final : public channel::Driver, public std::enable_shared_from_this<Peer> {
  public:
   enum class Phase : uint8_t { kConnecting, kOpen, kClosed, kLost };
 
-  Peer(std::shared_ptr<Hub> hub, rdma::Identifier identifier, std::string address);
+  Peer(std::shared_ptr<Hub> hub, verbs::Identifier identifier, std::string address);
 
   // For any thread.
   Hub& hub() const { return *hub_; }
@@ -91,8 +91,8 @@ class Peer final : public channel::Driver, public std::enable_shared_from_this<P
   Device* device_ = nullptr;
   /// This peer's alone, since it keeps their keys and could write to them at any time.
   std::optional<BufferPool> landings_;
-  rdma::Memory frame_memory_;
-  rdma::Identifier identifier_;
+  verbs::Memory frame_memory_;
+  verbs::Identifier identifier_;
   uint32_t max_inline_ = 0;
   bool established_ = false;
   std::optional<channel::Session> session_;
@@ -100,4 +100,4 @@ class Peer final : public channel::Driver, public std::enable_shared_from_this<P
   std::unordered_map<channel::ChannelId, std::shared_ptr<ChannelCore>> channels_;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

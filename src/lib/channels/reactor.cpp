@@ -1,13 +1,13 @@
-#include "client/channels/reactor.hpp"
+#include "lib/channels/reactor.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <string_view>
 
-#include "client/channels/hub.hpp"
+#include "lib/channels/hub.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 using namespace std::chrono_literals;
@@ -29,7 +29,7 @@ channel::CreditSettings credit_settings(const EndpointOptions& options) {
 
 }  // namespace
 
-Reactor::Reactor(Hub& hub, rdma::EventChannel events)
+Reactor::Reactor(Hub& hub, verbs::EventChannel events)
     : hub_(hub), events_(std::move(events)), credits_(credit_settings(hub.options())) {}
 
 Result<Device*> Reactor::use_device(ibv_context* context) {
@@ -50,8 +50,8 @@ Result<Device*> Reactor::open_device() {
   for (const auto& listener : listeners_) {
     if (listener->verbs != nullptr) return use_device(listener->verbs);
   }
-  const rdma::Owned<ibv_context*, rdma_free_devices> contexts(rdma_get_devices(nullptr));
-  if (!contexts || *contexts == nullptr) return rdma::no_device();
+  const verbs::Owned<ibv_context*, rdma_free_devices> contexts(rdma_get_devices(nullptr));
+  if (!contexts || *contexts == nullptr) return verbs::no_device();
   return use_device(*contexts);
 }
 
@@ -65,23 +65,23 @@ std::vector<std::shared_ptr<Peer>> Reactor::live_peers() const {
 
 Result<uint16_t> Reactor::listen(const std::string& address, uint16_t port) {
   if (stopped_) return refuse(ENOTCONN, "the endpoint is closed");
-  auto listener = rdma::listen(events_.get(), address, port);
+  auto listener = verbs::listen(events_.get(), address, port);
   if (!listener) return failure_of(listener);
-  return rdma::local_port(listeners_.emplace_back(std::move(*listener)).get());
+  return verbs::local_port(listeners_.emplace_back(std::move(*listener)).get());
 }
 
-Peer& Reactor::add_peer(rdma::Identifier identifier, const sockaddr* address) {
+Peer& Reactor::add_peer(verbs::Identifier identifier, const sockaddr* address) {
   peers_.push_back({std::make_shared<Peer>(hub_.shared_from_this(), std::move(identifier),
-                                           rdma::format_address(address))});
+                                           verbs::format_address(address))});
   return *peers_.back().peer;
 }
 
 Result<std::shared_ptr<Peer>> Reactor::connect(sockaddr_storage address, Duration timeout) {
   if (stopped_) return refuse(ENOTCONN, "the endpoint is closed");
-  auto identifier = rdma::create_identifier(events_.get());
+  auto identifier = verbs::create_identifier(events_.get());
   if (!identifier) return failure_of(identifier);
   Peer& peer = add_peer(std::move(*identifier), reinterpret_cast<sockaddr*>(&address));
-  const auto started = rdma::start_resolving_address(peer.identifier(), address, timeout);
+  const auto started = verbs::start_resolving_address(peer.identifier(), address, timeout);
   if (!started) peer.end(started.error());
   return peer.shared_from_this();
 }
@@ -110,7 +110,7 @@ Result<> Reactor::attach(Peer& peer, channel::Side side, Time now) {
 }
 
 void Reactor::handle_cm_events(Time now) {
-  while (const auto event = rdma::next_event(events_.get())) {
+  while (const auto event = verbs::next_event(events_.get())) {
     if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
       handle_request(*event, now);
     } else if (auto* peer = static_cast<Peer*>(event->identifier->context);
@@ -121,13 +121,13 @@ void Reactor::handle_cm_events(Time now) {
   }
 }
 
-void Reactor::handle_request(const rdma::CmEvent& event, Time now) {
-  Peer& peer = add_peer(rdma::Identifier(event.identifier), rdma_get_peer_addr(event.identifier));
+void Reactor::handle_request(const verbs::CmEvent& event, Time now) {
+  Peer& peer = add_peer(verbs::Identifier(event.identifier), rdma_get_peer_addr(event.identifier));
   const auto name = protocol_name();
   const bool ours = event.private_data.size() >= name.size() &&
                     std::equal(name.begin(), name.end(), event.private_data.begin());
   if (ours && attach(peer, channel::Side::kAccepting, now)) {
-    rdma_conn_param parameters = rdma::connection_parameters(event.identifier);
+    rdma_conn_param parameters = verbs::connection_parameters(event.identifier);
     parameters.initiator_depth = std::min(parameters.initiator_depth, event.initiator_depth);
     if (rdma_accept(event.identifier, &parameters) == 0) return;
   }
@@ -135,13 +135,13 @@ void Reactor::handle_request(const rdma::CmEvent& event, Time now) {
   peer.end(Error{"refused here", ECONNREFUSED});
 }
 
-Result<> Reactor::handle_peer_event(Peer& peer, const rdma::CmEvent& event, Time now) {
+Result<> Reactor::handle_peer_event(Peer& peer, const verbs::CmEvent& event, Time now) {
   switch (event.type) {
-    case RDMA_CM_EVENT_ADDR_RESOLVED: return rdma::start_resolving_route(peer.identifier(), kRouteTime);
+    case RDMA_CM_EVENT_ADDR_RESOLVED: return verbs::start_resolving_route(peer.identifier(), kRouteTime);
     case RDMA_CM_EVENT_ROUTE_RESOLVED: {
       if (auto attached = attach(peer, channel::Side::kConnecting, now); !attached) return attached;
-      rdma_conn_param parameters = rdma::connection_parameters(peer.identifier(), protocol_name());
-      if (rdma_connect(peer.identifier(), &parameters) != 0) return rdma::cannot("send a request");
+      rdma_conn_param parameters = verbs::connection_parameters(peer.identifier(), protocol_name());
+      if (rdma_connect(peer.identifier(), &parameters) != 0) return verbs::cannot("send a request");
       return {};
     }
     case RDMA_CM_EVENT_ESTABLISHED:
@@ -156,7 +156,7 @@ Result<> Reactor::handle_peer_event(Peer& peer, const rdma::CmEvent& event, Time
            left > 0 && poll(now);) {
         left -= std::min<uint32_t>(left, kPollBatch);
       }
-      return Failure(rdma::explain(event));
+      return Failure(verbs::explain(event));
   }
 }
 
@@ -214,4 +214,4 @@ bool Reactor::transmit() {
   return backlogged;
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -4,18 +4,18 @@
 #include <unordered_map>
 #include <vector>
 
-#include "channel/credits.hpp"
-#include "client/channels/device.hpp"
-#include "client/channels/peer.hpp"
-#include "rdma/cm.hpp"
+#include "core/channel/credits.hpp"
+#include "lib/channels/device.hpp"
+#include "lib/channels/peer.hpp"
+#include "lib/verbs/cm.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// An endpoint's device and peers: takes completions, rdma_cm events and timers to the peer that they are
 /// for. Only the thread that has the endpoint's role may call it, and calls transmit() before it lets go.
 class Reactor {
  public:
-  Reactor(Hub& hub, rdma::EventChannel events);
+  Reactor(Hub& hub, verbs::EventChannel events);
 
   channel::CreditPool& credits() { return credits_; }
   /// Null until a connection or open_device() has chosen one. It then stays.
@@ -52,18 +52,18 @@ class Reactor {
 
   Result<Device*> use_device(ibv_context* context);
   Result<> attach(Peer& peer, channel::Side side, Time now);
-  Peer& add_peer(rdma::Identifier identifier, const sockaddr* address);
-  void handle_request(const rdma::CmEvent& event, Time now);
-  Result<> handle_peer_event(Peer& peer, const rdma::CmEvent& event, Time now);
+  Peer& add_peer(verbs::Identifier identifier, const sockaddr* address);
+  void handle_request(const verbs::CmEvent& event, Time now);
+  Result<> handle_peer_event(Peer& peer, const verbs::CmEvent& event, Time now);
   void handle_completion(const ibv_wc& completion);
   void handle_timers(Time now);
   void fail_all(const Error& error);
 
   Hub& hub_;
-  rdma::EventChannel events_;
+  verbs::EventChannel events_;
   std::unique_ptr<Device> device_;
   channel::CreditPool credits_;
-  std::vector<rdma::Identifier> listeners_;
+  std::vector<verbs::Identifier> listeners_;
   std::vector<Entry> peers_;
   std::unordered_map<uint32_t, Peer*> by_queue_pair_;
   std::vector<Peer*> to_transmit_;
@@ -71,4 +71,4 @@ class Reactor {
   bool stopped_ = false;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

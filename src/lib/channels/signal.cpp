@@ -1,4 +1,4 @@
-#include "client/channels/signal.hpp"
+#include "lib/channels/signal.hpp"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -8,7 +8,7 @@
 
 #include "os/clock.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 // std::atomic::wait has no time limit, so this uses the futex directly.
 void Signal::sleep(uint32_t seen, Duration limit) {
@@ -20,4 +20,4 @@ void Signal::sleep(uint32_t seen, Duration limit) {
 
 void Signal::wake() { syscall(SYS_futex, &version_, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

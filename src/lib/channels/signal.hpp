@@ -3,9 +3,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// Says that something changed. A waiter reads version(), checks its condition, and then spins on the
 /// version or sleeps. It is 8 bytes, and raising it costs no system call unless somebody sleeps.
@@ -26,4 +26,4 @@ class Signal {
   std::atomic<uint32_t> sleepers_ = 0;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -1,13 +1,13 @@
-#include "client/groups/group_queue_pair.hpp"
+#include "lib/groups/group_queue_pair.hpp"
 
 #include <arpa/inet.h>
 #include <sodium.h>
 
 #include <bit>
 
-#include "wire/mtu.hpp"
+#include "core/wire/mtu.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 constexpr uint8_t kGroupAckTimeout = 17;  // 537 ms a try, so a silent switch is noticed in about 4 s.
@@ -17,7 +17,7 @@ constexpr uint8_t kGroupHopLimit = 64;
 
 template <typename Owner>
 Result<> assign_owner(Owner& owner, typename Owner::pointer object, std::string_view action) {
-  return rdma::own<Owner>(object, action).map([&](Owner made) { owner = std::move(made); });
+  return verbs::own<Owner>(object, action).map([&](Owner made) { owner = std::move(made); });
 }
 
 }  // namespace
@@ -30,8 +30,8 @@ Result<GroupQueuePair> GroupQueuePair::create(RocePort port, std::span<std::byte
   if (const auto created = end.create_queues(); !created) return failure_of(created);
 
   const unsigned remote = as_sender ? 0 : IBV_ACCESS_REMOTE_WRITE;
-  auto registration = rdma::register_memory(end.domain_.get(), memory,
-                                            as_sender ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+  auto registration = verbs::register_memory(
+      end.domain_.get(), memory, as_sender ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
   if (!registration) return failure_of(registration);
   end.registration_ = std::move(*registration);
 
@@ -46,8 +46,8 @@ Result<GroupQueuePair> GroupQueuePair::create(RocePort port, std::span<std::byte
 Result<> GroupQueuePair::create_queues() {
   ibv_context* context = port_.context.get();
   return assign_owner(domain_, ibv_alloc_pd(context), "allocate a protection domain")
-      .and_then([&] { return rdma::create_completion_channel(context); })
-      .and_then([&](rdma::CompletionChannel channel) {
+      .and_then([&] { return verbs::create_completion_channel(context); })
+      .and_then([&](verbs::CompletionChannel channel) {
         channel_ = std::move(channel);
         return assign_owner(completions_, ibv_create_cq(context, kDepth + 1, nullptr, channel_.get(), 0),
                             "create a completion queue");
@@ -77,8 +77,8 @@ void GroupQueuePair::describe(multicast::control::Join& join) const {
 }
 
 Result<> GroupQueuePair::modify(ibv_qp_attr attributes, int mask) {
-  return rdma::check(ibv_modify_qp(queue_pair_.get(), &attributes, mask | IBV_QP_STATE),
-                     "connect a queue pair to the switch");
+  return verbs::check(ibv_modify_qp(queue_pair_.get(), &attributes, mask | IBV_QP_STATE),
+                      "connect a queue pair to the switch");
 }
 
 Result<> GroupQueuePair::connect(const wire::Address& switch_address,
@@ -107,7 +107,7 @@ Result<> GroupQueuePair::connect(const wire::Address& switch_address,
 
 Result<> GroupQueuePair::post_write(uint64_t id, std::span<const std::byte> source, uint64_t offset,
                                     std::optional<uint32_t> immediate) {
-  ibv_sge part = rdma::part_of(source, registration_->lkey);
+  ibv_sge part = verbs::part_of(source, registration_->lkey);
   ibv_send_wr request{.wr_id = id,
                       .sg_list = &part,
                       .num_sge = source.empty() ? 0 : 1,
@@ -115,13 +115,13 @@ Result<> GroupQueuePair::post_write(uint64_t id, std::span<const std::byte> sour
   request.imm_data = htonl(immediate.value_or(0));
   request.wr.rdma = {offset, raw(group_key_)};
   ibv_send_wr* refused = nullptr;
-  return rdma::check(ibv_post_send(queue_pair_.get(), &request, &refused), "post a WRITE");
+  return verbs::check(ibv_post_send(queue_pair_.get(), &request, &refused), "post a WRITE");
 }
 
 Result<> GroupQueuePair::post_receive() {
   ibv_recv_wr request{};
   ibv_recv_wr* refused = nullptr;
-  return rdma::check(ibv_post_recv(queue_pair_.get(), &request, &refused), "post a receive");
+  return verbs::check(ibv_post_recv(queue_pair_.get(), &request, &refused), "post a receive");
 }
 
 Result<std::optional<ibv_wc>> GroupQueuePair::poll() {
@@ -131,12 +131,12 @@ Result<std::optional<ibv_wc>> GroupQueuePair::poll() {
     if (count < 0) return refuse(EIO, "the completion queue has failed");
     if (count > 0) return completion;
 
-    if (armed_ && !rdma::take_notification(channel_.get())) return std::nullopt;
+    if (armed_ && !verbs::take_notification(channel_.get())) return std::nullopt;
     // A completion that came before the arming gives no event, so the queue is polled once more.
-    const auto armed = rdma::check(ibv_req_notify_cq(completions_.get(), 0), "arm a completion queue");
+    const auto armed = verbs::check(ibv_req_notify_cq(completions_.get(), 0), "arm a completion queue");
     if (!armed) return failure_of(armed);
     armed_ = true;
   }
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "client/groups/roce_port.hpp"
-#include "multicast/control.hpp"
+#include "core/multicast/control.hpp"
+#include "lib/groups/roce_port.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// An ordinary RC queue pair whose peer is the switch, with one region and one completion queue.
 class GroupQueuePair {
@@ -37,11 +37,11 @@ class GroupQueuePair {
   uint32_t first_psn_ = 0;
   wire::Key group_key_{};
   RocePort port_;
-  rdma::Domain domain_;
-  rdma::Registration registration_;
-  rdma::CompletionChannel channel_;
-  rdma::CompletionQueue completions_;
-  rdma::QueuePair queue_pair_;
+  verbs::Domain domain_;
+  verbs::Registration registration_;
+  verbs::CompletionChannel channel_;
+  verbs::CompletionQueue completions_;
+  verbs::QueuePair queue_pair_;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

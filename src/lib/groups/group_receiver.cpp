@@ -2,12 +2,12 @@
 
 #include <deque>
 
-#include "base/units.hpp"
-#include "client/bounds.hpp"
-#include "client/groups/membership.hpp"
+#include "core/base/units.hpp"
+#include "lib/groups/membership.hpp"
+#include "lib/verbs/bounds.hpp"
 
 namespace verbena {
-namespace client {
+namespace lib {
 
 class GroupReceiverCore final : public Membership {
  public:
@@ -57,10 +57,10 @@ class GroupReceiverCore final : public Membership {
   bool closed_ = false;  ///< By the sender.
 };
 
-}  // namespace client
+}  // namespace lib
 
 GroupReceiver::GroupReceiver(const GroupOptions& options, std::span<std::byte> region, Timeout timeout)
-    : core_(std::make_unique<client::GroupReceiverCore>(options, region, timeout)) {}
+    : core_(std::make_unique<lib::GroupReceiverCore>(options, region, timeout)) {}
 GroupReceiver::GroupReceiver(GroupReceiver&&) noexcept = default;
 GroupReceiver& GroupReceiver::operator=(GroupReceiver&&) noexcept = default;
 GroupReceiver::~GroupReceiver() = default;

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <deque>
 
-#include "client/bounds.hpp"
-#include "client/groups/membership.hpp"
-#include "client/raise.hpp"
+#include "lib/groups/membership.hpp"
+#include "lib/verbs/bounds.hpp"
+#include "lib/verbs/raise.hpp"
 #include "os/clock.hpp"
 
 namespace verbena {
-namespace client {
+namespace lib {
 
 class GroupSenderCore final : public Membership {
  public:
@@ -151,10 +151,10 @@ class GroupSenderCore final : public Membership {
   bool admitting_ = false;
 };
 
-}  // namespace client
+}  // namespace lib
 
 GroupSender::GroupSender(const GroupOptions& options, std::span<const std::byte> memory)
-    : core_(std::make_unique<client::GroupSenderCore>(options, memory)) {}
+    : core_(std::make_unique<lib::GroupSenderCore>(options, memory)) {}
 GroupSender::GroupSender(GroupSender&&) noexcept = default;
 GroupSender& GroupSender::operator=(GroupSender&&) noexcept = default;
 GroupSender::~GroupSender() = default;
@@ -171,10 +171,10 @@ uint64_t GroupSender::write(std::span<const std::byte> source, uint64_t offset,
   return core_->write(source, offset, immediate);
 }
 bool GroupSender::wait(uint64_t write, Timeout timeout) {
-  return core_->wait(write, client::deadline_after(timeout));
+  return core_->wait(write, lib::deadline_after(timeout));
 }
 bool GroupSender::wait_for_mark(uint64_t mark, Timeout timeout) {
-  return core_->wait_for_mark(mark, client::deadline_after(timeout));
+  return core_->wait_for_mark(mark, lib::deadline_after(timeout));
 }
 
 void GroupSender::close() { core_->close(); }

@@ -1,4 +1,4 @@
-#include "client/groups/membership.hpp"
+#include "lib/groups/membership.hpp"
 
 #include <sodium.h>
 #include <unistd.h>
@@ -6,11 +6,11 @@
 #include <array>
 #include <climits>
 
-#include "client/raise.hpp"
+#include "lib/verbs/cm.hpp"
+#include "lib/verbs/raise.hpp"
 #include "os/clock.hpp"
-#include "rdma/cm.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 namespace control = multicast::control;
@@ -28,7 +28,7 @@ Membership::Membership(const GroupOptions& options, std::span<std::byte> memory,
   if (options.switch_host.empty()) raise(refuse(EINVAL, "a group needs the host of its switch"));
   if (memory.empty()) raise(refuse(EINVAL, "a group needs at least one byte of memory"));
   if (sodium_init() < 0) raise(fail("cannot start libsodium"));
-  const sockaddr_storage name = value_or_raise(rdma::resolve_host(options.switch_host, options.port));
+  const sockaddr_storage name = value_or_raise(verbs::resolve_host(options.switch_host, options.port));
   switch_address_ = wire::address_of(reinterpret_cast<const sockaddr&>(name)).value_or(wire::Address{});
   RocePort port = value_or_raise(find_roce_port(switch_address_, options.device));
   const wire::Address own_address = port.address;
@@ -150,4 +150,4 @@ Error Membership::explain(const ibv_wc& completion) const {
           ETIMEDOUT};
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -4,10 +4,10 @@
 #include <optional>
 #include <verbena/groups.hpp>
 
-#include "client/groups/group_queue_pair.hpp"
-#include "client/groups/switch_line.hpp"
+#include "lib/groups/group_queue_pair.hpp"
+#include "lib/groups/switch_line.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// What the sender and a member share: joining, connecting, waiting and leaving. Failures are raised.
 class Membership {
@@ -58,4 +58,4 @@ class Membership {
   std::optional<Error> failure_;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -1,14 +1,14 @@
-#include "client/groups/roce_port.hpp"
+#include "lib/groups/roce_port.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <optional>
 
+#include "core/wire/mtu.hpp"
+#include "core/wire/socket_address.hpp"
 #include "os/descriptor.hpp"
-#include "wire/mtu.hpp"
-#include "wire/socket_address.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 constexpr int kAddressableGids = 256;  // An address handle has one byte for the index.
@@ -47,17 +47,17 @@ void for_each_roce_address(ibv_context* context, Visit visit) {
 
 Result<RocePort> find_roce_port(const wire::Address& destination, const std::string& device) {
   int count = 0;
-  const rdma::Owned<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(&count));
-  if (!list || count == 0) return rdma::no_device();
+  const verbs::Owned<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(&count));
+  if (!list || count == 0) return verbs::no_device();
   const wire::Address preferred = kernels_source_for(destination);
   RocePort best;
   std::string obstacle = "none has an active RoCEv2 address of that family";
   for (ibv_device* candidate : std::span(list.get(), count)) {
     const std::string name = ibv_get_device_name(candidate);
     if (!device.empty() && device != name) continue;
-    rdma::Context context(ibv_open_device(candidate));
+    verbs::Context context(ibv_open_device(candidate));
     if (!context) {
-      obstacle = rdma::cannot("open " + name).value().message;
+      obstacle = verbs::cannot("open " + name).value().message;
       continue;
     }
     std::optional<RocePort> better;
@@ -74,4 +74,4 @@ Result<RocePort> find_roce_port(const wire::Address& destination, const std::str
                 wire::to_string(destination), obstacle);
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -2,14 +2,14 @@
 
 #include <string>
 
-#include "rdma/verbs.hpp"
-#include "wire/address.hpp"
+#include "core/wire/address.hpp"
+#include "lib/verbs/verbs.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// An active port of a verbs device, and one of its RoCEv2 addresses.
 struct RocePort {
-  rdma::Context context;
+  verbs::Context context;
   uint8_t number = 0;
   uint8_t gid_index = 0;
   wire::Address address;
@@ -19,4 +19,4 @@ struct RocePort {
 /// Prefers the address that the kernel would send from. An empty `device` allows any.
 Result<RocePort> find_roce_port(const wire::Address& destination, const std::string& device);
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

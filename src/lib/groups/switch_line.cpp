@@ -1,4 +1,4 @@
-#include "client/groups/switch_line.hpp"
+#include "lib/groups/switch_line.hpp"
 
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -8,12 +8,12 @@
 #include <cerrno>
 #include <thread>
 
-#include "base/units.hpp"
-#include "client/bounds.hpp"
+#include "core/base/units.hpp"
+#include "lib/verbs/bounds.hpp"
+#include "lib/verbs/cm.hpp"
 #include "os/clock.hpp"
-#include "rdma/cm.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 namespace {
 
 using namespace std::chrono_literals;
@@ -47,7 +47,7 @@ int connect_until(int socket, const wire::SocketAddress& to, Time deadline) {
 Result<SwitchLine> SwitchLine::dial(const wire::Address& from, const wire::SocketAddress& to,
                                     Duration patience) {
   SwitchLine line;
-  line.name_ = "the switch at " + rdma::format_address(&to.any);
+  line.name_ = "the switch at " + verbs::format_address(&to.any);
   line.patience_ = patience;
   const std::string action = fmt::format("reach {} from {}", line.name_, wire::to_string(from));
   const wire::SocketAddress source(from, 0);
@@ -142,4 +142,4 @@ void SwitchLine::hang_up(const control::Leave& how) {
   socket_.reset();
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -3,12 +3,12 @@
 #include <optional>
 #include <string>
 
-#include "base/time.hpp"
-#include "multicast/control.hpp"
+#include "core/base/time.hpp"
+#include "core/multicast/control.hpp"
+#include "core/wire/socket_address.hpp"
 #include "os/descriptor.hpp"
-#include "wire/socket_address.hpp"
 
-namespace verbena::client {
+namespace verbena::lib {
 
 /// A client's control connection to the switch.
 class SwitchLine {
@@ -41,4 +41,4 @@ class SwitchLine {
   bool welcomed_ = false;
 };
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

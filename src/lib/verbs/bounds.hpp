@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <span>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 #include "os/clock.hpp"
 
 // Sums of a program's own numbers, which may be large enough to overflow.
-namespace verbena::client {
+namespace verbena::lib {
 
 /// kNever if the sum would overflow.
 inline Time deadline_after(Duration timeout, Time now = os::now()) {
@@ -27,4 +27,4 @@ inline bool lies_within(std::span<const std::byte> part, std::span<const std::by
   return part.empty() || fits(offset, part.size(), whole.size());
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -1,4 +1,4 @@
-#include "rdma/cm.hpp"
+#include "lib/verbs/cm.hpp"
 
 #include <fcntl.h>
 #include <netdb.h>
@@ -10,7 +10,7 @@
 #include <climits>
 #include <cstring>
 
-namespace verbena::rdma {
+namespace verbena::lib::verbs {
 namespace {
 
 constexpr int kBacklog = 1024;
@@ -177,4 +177,4 @@ void shorten_rnr_wait(rdma_cm_id* identifier) {
   ibv_modify_qp(identifier->qp, &attributes, IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
 }
 
-}  // namespace verbena::rdma
+}  // namespace verbena::lib::verbs

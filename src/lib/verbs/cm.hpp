@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "base/time.hpp"
-#include "rdma/verbs.hpp"
+#include "core/base/time.hpp"
+#include "lib/verbs/verbs.hpp"
 
 // Owners of librdmacm objects, and the steps that every user of it takes.
-namespace verbena::rdma {
+namespace verbena::lib::verbs {
 
 /// Destroys the identifier's queue pair too.
 void destroy_identifier(rdma_cm_id* identifier);
@@ -62,4 +62,4 @@ rdma_conn_param connection_parameters(rdma_cm_id* identifier, std::span<const st
 /// Once connected: rdma_cm has a sender wait 655 ms when it finds no receive. This makes it 0.12 ms.
 void shorten_rnr_wait(rdma_cm_id* identifier);
 
-}  // namespace verbena::rdma
+}  // namespace verbena::lib::verbs

@@ -1,4 +1,4 @@
-#include "client/raise.hpp"
+#include "lib/verbs/raise.hpp"
 
 #include <verbena/common.hpp>
 
@@ -7,7 +7,7 @@ namespace verbena {
 Exception::Exception(const std::string& message, std::error_code code)
     : std::runtime_error(message), code_(code) {}
 
-void client::raise(const Error& error) {
+void lib::raise(const Error& error) {
   throw Exception(error.message, {error.code != 0 ? error.code : EIO, std::generic_category()});
 }
 

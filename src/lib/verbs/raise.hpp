@@ -3,10 +3,10 @@
 #include <type_traits>
 #include <utility>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 // Inside the library a failure is a Result. These turn it into an Exception at the public interface.
-namespace verbena::client {
+namespace verbena::lib {
 
 [[noreturn]] void raise(const Error& error);
 [[noreturn]] inline void raise(const Failure& failure) { raise(failure.value()); }
@@ -17,4 +17,4 @@ T value_or_raise(Result<T> result) {
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
-}  // namespace verbena::client
+}  // namespace verbena::lib

@@ -1,4 +1,4 @@
-#include "rdma/verbs.hpp"
+#include "lib/verbs/verbs.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -7,7 +7,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace verbena::rdma {
+namespace verbena::lib::verbs {
 
 Failure cannot(std::string_view action) {
   if (errno == 0) errno = EIO;
@@ -73,4 +73,4 @@ Memory& Memory::operator=(Memory&& other) noexcept {
 
 void Memory::Unmapper::operator()(std::byte* pages) const { munmap(pages, bytes); }
 
-}  // namespace verbena::rdma
+}  // namespace verbena::lib::verbs

@@ -9,10 +9,10 @@
 #include <span>
 #include <string_view>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 // Owners of libibverbs objects, for code that uses a device as any program does.
-namespace verbena::rdma {
+namespace verbena::lib::verbs {
 
 template <auto Destroy>
 struct Destroyer {
@@ -86,4 +86,4 @@ class Memory {
   Registration registration_;
 };
 
-}  // namespace verbena::rdma
+}  // namespace verbena::lib::verbs

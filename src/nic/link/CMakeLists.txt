@@ -1,1 +1,1 @@
-verbena_folder(DEPENDS verbena_engine verbena_os)
+verbena_folder(HOT USES core/engine os)

@@ -1,4 +1,4 @@
-#include "link/addresses.hpp"
+#include "nic/link/addresses.hpp"
 
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/wire/framing.hpp"
+#include "core/wire/socket_address.hpp"
 #include "os/descriptor.hpp"
-#include "wire/framing.hpp"
-#include "wire/socket_address.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 constexpr uint32_t kLargestMtu = 4096;
@@ -101,4 +101,4 @@ Result<wire::Address> Addresses::source_for(const wire::Address& destination) co
   return first;
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

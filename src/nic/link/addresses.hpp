@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "base/result.hpp"
-#include "wire/address.hpp"
+#include "core/base/result.hpp"
+#include "core/wire/address.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 inline constexpr wire::Address kLoopback4 = wire::Address::from_ipv4(0x7f000001);
 inline constexpr wire::Address kLoopback6 = [] {
@@ -52,4 +52,4 @@ class Addresses {
   bool chosen_ = false;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

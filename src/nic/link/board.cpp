@@ -1,9 +1,9 @@
-#include "link/board.hpp"
+#include "nic/link/board.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 constexpr uint64_t kBoardVersion = 1;
@@ -82,4 +82,4 @@ std::vector<uint32_t> Board::list(Topic topic) const {
   return values;
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

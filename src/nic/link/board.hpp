@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
+#include "core/wire/address.hpp"
 #include "os/descriptor.hpp"
-#include "wire/address.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 /// Notices that this user's processes in this network namespace can read, with no daemon and no file.
 ///
@@ -38,4 +38,4 @@ class Board {
   os::Descriptor reader_;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -1,4 +1,4 @@
-#include "link/capture.hpp"
+#include "nic/link/capture.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -8,10 +8,10 @@
 #include <cerrno>
 #include <ctime>
 
+#include "core/wire/codec.hpp"
 #include "os/guarded.hpp"
-#include "wire/codec.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 struct PcapFileHeader {
@@ -125,4 +125,4 @@ void Capture::flush() {
   pending_.clear();
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

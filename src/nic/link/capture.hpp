@@ -3,11 +3,11 @@
 #include <memory>
 #include <string>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
+#include "core/wire/icrc.hpp"
 #include "os/descriptor.hpp"
-#include "wire/icrc.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 /// Writes packets to a pcap file, as the Ethernet frames that would carry them.
 ///
@@ -35,4 +35,4 @@ class Capture {
   wire::Icrc icrc_;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "base/rate.hpp"
-#include "base/time.hpp"
-#include "wire/address.hpp"
+#include "core/base/rate.hpp"
+#include "core/base/time.hpp"
+#include "core/wire/address.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 enum class Mode : uint8_t { kAuto, kShm, kUdp };
 
@@ -37,4 +37,4 @@ struct Config {
   bool direct_writes = true;  ///< Let a shared-memory sender place a lone WRITE itself.
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

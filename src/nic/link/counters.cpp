@@ -1,8 +1,8 @@
-#include "link/counters.hpp"
+#include "nic/link/counters.hpp"
 
 #include <iterator>
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 std::span<const CounterField> counter_fields() {
   static constexpr CounterField kFields[] = {
@@ -25,4 +25,4 @@ std::span<const CounterField> counter_fields() {
   return kFields;
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

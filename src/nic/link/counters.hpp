@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 /// A burst counts as its packets. Bytes run from the base transport header to the ICRC, on either link.
 struct Counters {
@@ -31,4 +31,4 @@ struct CounterField {
 
 std::span<const CounterField> counter_fields();
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -1,9 +1,9 @@
-#include "link/directory.hpp"
+#include "nic/link/directory.hpp"
 
+#include "core/wire/hello.hpp"
 #include "os/clock.hpp"
-#include "wire/hello.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 // The parts of a connection manager's message that say whom it is for (IBA volume 1, 12.6 and 12.11).
@@ -88,4 +88,4 @@ std::vector<uint32_t> Directory::members(const wire::Address& group) const {
   return board_.list(group_topic(group));
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

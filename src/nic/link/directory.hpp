@@ -4,11 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "link/addresses.hpp"
-#include "link/board.hpp"
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
+#include "nic/link/addresses.hpp"
+#include "nic/link/board.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 constexpr uint8_t slot_of(wire::Qpn queue_pair) { return raw(queue_pair) >> 16; }
 
@@ -49,4 +49,4 @@ class Directory {
   uint8_t slot_;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

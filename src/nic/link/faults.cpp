@@ -1,12 +1,12 @@
-#include "link/faults.hpp"
+#include "nic/link/faults.hpp"
 
 #include <algorithm>
 
-#include "base/ring.hpp"
+#include "core/base/ring.hpp"
+#include "core/wire/framing.hpp"
 #include "os/guarded.hpp"
-#include "wire/framing.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 using namespace std::chrono_literals;
@@ -185,4 +185,4 @@ uint32_t FaultStage::wire_room(Time now) const {
   return static_cast<uint32_t>(std::clamp<double>(bytes, 1, kGateBatchBytes));
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

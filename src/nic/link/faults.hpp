@@ -3,12 +3,12 @@
 #include <memory>
 #include <vector>
 
-#include "base/random.hpp"
-#include "link/config.hpp"
-#include "link/counters.hpp"
-#include "link/outlet.hpp"
+#include "core/base/random.hpp"
+#include "nic/link/config.hpp"
+#include "nic/link/counters.hpp"
+#include "nic/link/outlet.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 /// Loses, duplicates, reorders, delays and paces the packets that a process sends, one packet at a time.
 ///
@@ -45,4 +45,4 @@ class FaultStage {
   std::vector<std::byte> burst_;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/time.hpp"
-#include "engine/host.hpp"
+#include "core/base/time.hpp"
+#include "core/engine/host.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 /// A way out: a peer's ring, the UDP socket, or a stage in front of one.
 ///
@@ -29,4 +29,4 @@ class Outlet : public engine::PacketSink {
   }
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -1,15 +1,15 @@
-#include "link/port.hpp"
+#include "nic/link/port.hpp"
 
 #include <algorithm>
 
-#include "link/faults.hpp"
-#include "link/shm/shm_link.hpp"
-#include "link/stages.hpp"
-#include "link/udp/udp_link.hpp"
+#include "core/wire/hello.hpp"
+#include "nic/link/faults.hpp"
+#include "nic/link/shm/shm_link.hpp"
+#include "nic/link/stages.hpp"
+#include "nic/link/udp/udp_link.hpp"
 #include "os/guarded.hpp"
-#include "wire/hello.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 using engine::LaneId;
@@ -292,4 +292,4 @@ void Port::flush_capture() {
   if (capture_) capture_->flush();
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

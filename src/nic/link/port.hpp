@@ -7,14 +7,14 @@
 #include <memory>
 #include <vector>
 
-#include "link/addresses.hpp"
-#include "link/config.hpp"
-#include "link/counters.hpp"
-#include "link/directory.hpp"
-#include "link/outlet.hpp"
-#include "link/receiver.hpp"
+#include "nic/link/addresses.hpp"
+#include "nic/link/config.hpp"
+#include "nic/link/counters.hpp"
+#include "nic/link/directory.hpp"
+#include "nic/link/outlet.hpp"
+#include "nic/link/receiver.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 class Capture;
 class FaultStage;
@@ -146,4 +146,4 @@ class Port final : Receiver {
   std::map<wire::Address, uint32_t> joins_;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

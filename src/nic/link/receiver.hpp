@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 /// Memory that a queue pair's peer may WRITE to at this moment.
 struct Writable {
@@ -46,4 +46,4 @@ class Receiver {
   ~Receiver() = default;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -1,4 +1,4 @@
-#include "link/rendezvous.hpp"
+#include "nic/link/rendezvous.hpp"
 
 #include <poll.h>
 #include <sys/mman.h>
@@ -12,7 +12,7 @@
 
 // What may run with the NIC's lock held makes raw system calls, which are not cancellation points.
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 constexpr int kRendezvousVersion = 1;
@@ -157,4 +157,4 @@ Result<std::string> describe_process(uint8_t slot) {
   return os::read_all(file->get());
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

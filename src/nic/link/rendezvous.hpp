@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 #include "os/descriptor.hpp"
 
 // How the processes of one network namespace meet. Each listens on an abstract Unix socket that is named
 // after its slot. Binding the name is what makes the slot its own, and the name goes with the process.
-namespace verbena::link {
+namespace verbena::nic::link {
 
 inline constexpr uint8_t kFirstSlot = 1;
 inline constexpr uint8_t kLastSlot = 254;
@@ -51,4 +51,4 @@ std::vector<uint8_t> live_slots();
 /// What the process's Receiver::describe gives. Waits for at most a second.
 Result<std::string> describe_process(uint8_t slot);
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "link/capture.hpp"
-#include "link/counters.hpp"
-#include "link/outlet.hpp"
-#include "wire/framing.hpp"
-#include "wire/train.hpp"
+#include "core/wire/framing.hpp"
+#include "core/wire/train.hpp"
+#include "nic/link/capture.hpp"
+#include "nic/link/counters.hpp"
+#include "nic/link/outlet.hpp"
 
 // What a packet passes between the engine and a link, besides the faults.
-namespace verbena::link {
+namespace verbena::nic::link {
 
 /// As Counters counts them.
 inline uint64_t transport_bytes(const wire::Packet& packet) {
@@ -106,4 +106,4 @@ class Tap final : public Relay {
   Capture& capture_;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -1,4 +1,4 @@
-#include "abi/libc/descriptor_table.hpp"
+#include "nic/preload/descriptor_table.hpp"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include <mutex>
 #include <unordered_map>
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// Linux's default for fs.nr_open. Pages of the flags that are never set take no memory.
@@ -74,4 +74,4 @@ void forget_device_descriptors(unsigned first, unsigned last) {
   }
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

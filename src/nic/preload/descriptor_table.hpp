@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "abi/device_file.hpp"
+#include "nic/verbs/device_file.hpp"
 
 // Which of the program's descriptors stand for a device file.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// Takes no lock, so that every other descriptor stays as fast and as signal-safe as it was.
 bool is_device_descriptor(int descriptor);
@@ -15,4 +15,4 @@ bool set_device_file(int descriptor, std::shared_ptr<DeviceFile> file);
 
 void forget_device_descriptors(unsigned first, unsigned last);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

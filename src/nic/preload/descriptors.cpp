@@ -5,10 +5,10 @@
 #include <cerrno>
 #include <cstdarg>
 
-#include "abi/libc/descriptor_table.hpp"
-#include "abi/libc/next.hpp"
+#include "nic/preload/descriptor_table.hpp"
+#include "nic/preload/next.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// Passes on the result of a call that made `copy` from `original`.
@@ -65,4 +65,4 @@ VERBENA_INTERPOSE(int, fcntl, (int descriptor, int command, ...)) {
 }
 VERBENA_INTERPOSE_TWIN(fcntl, fcntl64);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

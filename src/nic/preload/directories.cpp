@@ -7,10 +7,10 @@
 #include <atomic>
 #include <cerrno>
 
-#include "abi/libc/next.hpp"
-#include "abi/libc/virtual_files.hpp"
+#include "nic/preload/next.hpp"
+#include "nic/preload/virtual_files.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 struct Listing {
@@ -70,4 +70,4 @@ VERBENA_INTERPOSE(dirent*, readdir, (DIR * stream)) {
 }
 VERBENA_INTERPOSE_TWIN(readdir, readdir64);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <array>
 
-#include "abi/caller.hpp"
-#include "abi/libc/next.hpp"
-#include "abi/port.hpp"
+#include "nic/preload/next.hpp"
+#include "nic/verbs/caller.hpp"
+#include "nic/verbs/port.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 bool is_in_libfabric(const void* code) {
@@ -37,4 +37,4 @@ VERBENA_INTERPOSE(int, getifaddrs, (ifaddrs * *list)) {
   return 0;
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

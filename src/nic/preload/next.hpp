@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// The function that an interposed one hides. It is looked up at its first use and without a lock, since
 /// calls come before constructors have run, from allocators and from signal handlers.
@@ -28,12 +28,12 @@ class Next {
   std::atomic<Function*> function_ = nullptr;
 };
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs
 
 /// Begins the definition of libc's function `name`, and makes `next_<name>` call the real one. The
 /// definition has another name in C++, which keeps it clear of the inline wrappers in libc's headers.
 #define VERBENA_INTERPOSE(result, name, parameters)                                         \
-  static constinit verbena::abi::Next<result parameters> next_##name(#name);                \
+  static constinit verbena::nic::verbs::Next<result parameters> next_##name(#name);         \
   extern "C" [[gnu::visibility("default")]] result interposed_##name parameters asm(#name); \
   result interposed_##name parameters
 

@@ -9,13 +9,13 @@
 #include <cstdio>
 #include <cstring>
 
-#include "abi/explain.hpp"
-#include "abi/libc/descriptor_table.hpp"
-#include "abi/libc/next.hpp"
-#include "abi/libc/virtual_files.hpp"
+#include "nic/preload/descriptor_table.hpp"
+#include "nic/preload/next.hpp"
+#include "nic/preload/virtual_files.hpp"
+#include "nic/verbs/explain.hpp"
 #include "os/descriptor.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 Result<int> open_tracked_rdma_cm(int flags) {
@@ -95,4 +95,4 @@ VERBENA_INTERPOSE(FILE*, fopen, (const char* path, const char* mode)) {
 }
 VERBENA_INTERPOSE_TWIN(fopen, fopen64);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -7,11 +7,11 @@
 #include <cerrno>
 #include <functional>
 
-#include "abi/libc/descriptor_table.hpp"
-#include "abi/libc/next.hpp"
-#include "abi/libc/virtual_files.hpp"
+#include "nic/preload/descriptor_table.hpp"
+#include "nic/preload/next.hpp"
+#include "nic/preload/virtual_files.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 using FileStatus = struct stat;
@@ -106,4 +106,4 @@ VERBENA_INTERPOSE(int, faccessat, (int directory, const char* path, int wanted, 
   return result ? *result : next_faccessat(directory, path, wanted, flags);
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

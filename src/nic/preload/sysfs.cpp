@@ -5,15 +5,15 @@
 #include <cstdio>
 #include <string>
 
-#include "abi/libc/virtual_files.hpp"
-#include "abi/port.hpp"
-#include "abi/verbs.hpp"
+#include "nic/preload/virtual_files.hpp"
+#include "nic/verbs/port.hpp"
+#include "nic/verbs/verbs.hpp"
 
 VERBENA_EXPORT const char* ibv_get_sysfs_path() { return "/sys"; }
 
 /// The length of the text, which loses its final newline; or -1.
 VERBENA_EXPORT int ibv_read_sysfs_file(const char* directory, const char* name, char* text, size_t size) {
-  const auto file = verbena::abi::find_virtual_file((std::string(directory) + '/' + name).c_str());
+  const auto file = verbena::nic::verbs::find_virtual_file((std::string(directory) + '/' + name).c_str());
   if (!file || file->text.empty() || file->text.size() > size) {
     errno = file ? EINVAL : ENOENT;
     return -1;
@@ -31,6 +31,6 @@ VERBENA_EXPORT [[gnu::format(printf, 4, 5)]] int ibv_read_ibdev_sysfs_file(char*
   va_start(arguments, format);
   vsnprintf(name.data(), name.size(), format, arguments);
   va_end(arguments);
-  const std::string directory = fmt::format("/sys/class/infiniband/{}", verbena::abi::kDeviceName);
+  const std::string directory = fmt::format("/sys/class/infiniband/{}", verbena::nic::verbs::kDeviceName);
   return ibv_read_sysfs_file(directory.c_str(), name.data(), text, size);
 }

@@ -1,4 +1,4 @@
-#include "abi/libc/virtual_files.hpp"
+#include "nic/preload/virtual_files.hpp"
 
 #include <fmt/core.h>
 #include <net/if.h>
@@ -11,11 +11,11 @@
 #include <map>
 #include <string_view>
 
-#include "abi/cues.hpp"
-#include "abi/port.hpp"
-#include "base/version.hpp"
+#include "core/base/version.hpp"
+#include "nic/verbs/cues.hpp"
+#include "nic/verbs/port.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 constexpr std::array<std::string_view, 3> kVirtualRoots = {"/sys/class/infiniband", "/sys/class/misc/rdma_cm",
@@ -115,4 +115,4 @@ std::optional<VirtualFile> find_virtual_file(const char* path) {
   return file;
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

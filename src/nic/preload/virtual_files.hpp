@@ -7,7 +7,7 @@
 #include <vector>
 
 // The files that a kernel driver would put in /sys and /dev.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 inline constexpr const char* kRdmaCmPath = "/dev/infiniband/rdma_cm";
 
@@ -21,4 +21,4 @@ struct VirtualFile {
 /// Nothing for any other path, which costs a few comparisons. Leaves errno alone then.
 std::optional<VirtualFile> find_virtual_file(const char* path);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,11 +1,11 @@
 // The commands that give an id its addresses: bind, listen, resolve and join.
 #include <cerrno>
 
-#include "abi/cm/answers.hpp"
-#include "abi/cm/service.hpp"
-#include "abi/port.hpp"
+#include "nic/rdma_cm/answers.hpp"
+#include "nic/rdma_cm/service.hpp"
+#include "nic/verbs/port.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 namespace {
 
 constexpr uint32_t kLongestBacklog = 1024;
@@ -128,4 +128,4 @@ Result<uint32_t> Service::leave(EventQueue& queue, uint32_t handle) {
   return reported;
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

@@ -1,11 +1,11 @@
-#include "abi/cm/answers.hpp"
+#include "nic/rdma_cm/answers.hpp"
 
 #include <algorithm>
 #include <cerrno>
 
-#include "abi/port.hpp"
+#include "nic/verbs/port.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 namespace {
 
 constexpr uint8_t kSelectExactly = 2;
@@ -155,4 +155,4 @@ cm::Offer offer_from(const rdma_ucm_conn_param& parameters) {
           .shared_receives = parameters.srq != 0};
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

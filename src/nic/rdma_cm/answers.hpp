@@ -1,11 +1,11 @@
 #pragma once
 
-#include "abi/cm/identifier.hpp"
-#include "cm/connection.hpp"
-#include "runtime/runtime.hpp"
+#include "core/cm/connection.hpp"
+#include "nic/rdma_cm/identifier.hpp"
+#include "nic/runtime/runtime.hpp"
 
 // Ids, connections and messages in the structures that librdmacm reads and writes.
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// `connection` is the id's, if it has one.
 rdma_ucm_query_route_resp describe_route(const runtime::Runtime& runtime, const Identifier& id,
@@ -32,4 +32,4 @@ cm::PrivateData private_data_of(const Parameters& parameters) {
   return {first, first + parameters.private_data_len};
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

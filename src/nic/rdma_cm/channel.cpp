@@ -6,14 +6,14 @@
 #include <cerrno>
 #include <mutex>
 
-#include "abi/cm/answers.hpp"
-#include "abi/cm/options.hpp"
-#include "abi/cm/service.hpp"
-#include "abi/device_file.hpp"
-#include "abi/explain.hpp"
-#include "abi/object.hpp"
+#include "nic/rdma_cm/answers.hpp"
+#include "nic/rdma_cm/options.hpp"
+#include "nic/rdma_cm/service.hpp"
+#include "nic/verbs/device_file.hpp"
+#include "nic/verbs/explain.hpp"
+#include "nic/verbs/object.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 namespace {
 
 /// Holds the runtime for one command, and sends what the command caused. A thread that is cancelled meanwhile
@@ -238,9 +238,9 @@ class Channel final : public DeviceFile {
 };
 
 }  // namespace
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 Result<OpenDeviceFile> open_rdma_cm(int flags) {
   const auto runtime = attach_runtime();
@@ -260,4 +260,4 @@ Result<OpenDeviceFile> open_rdma_cm(int flags) {
                                                     ucm::EventQueue(std::move(our_end), std::move(*copy)))};
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

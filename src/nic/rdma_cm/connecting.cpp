@@ -1,13 +1,13 @@
 // Between ids and the communication manager: the commands that drive it, and the events that come back.
 #include <cerrno>
 
-#include "abi/cm/answers.hpp"
-#include "abi/cm/service.hpp"
-#include "abi/cues.hpp"
-#include "abi/explain.hpp"
-#include "abi/port.hpp"
+#include "nic/rdma_cm/answers.hpp"
+#include "nic/rdma_cm/service.hpp"
+#include "nic/verbs/cues.hpp"
+#include "nic/verbs/explain.hpp"
+#include "nic/verbs/port.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 namespace {
 
 Failure no_connection() { return refuse(EINVAL, "the id has no connection, and no request waits on it"); }
@@ -187,4 +187,4 @@ void Service::announce(Identifier& listener, const cm::Event& request, const cm:
                                      .param = parameters}});
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

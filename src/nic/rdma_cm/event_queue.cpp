@@ -1,4 +1,4 @@
-#include "abi/cm/event_queue.hpp"
+#include "nic/rdma_cm/event_queue.hpp"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 void EventQueue::push(const QueuedEvent& event) {
   events_.push_back(event);
@@ -48,4 +48,4 @@ void EventQueue::take_back_tokens() {
     ::recv(programs_end_.get(), &token, 1, MSG_DONTWAIT);
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

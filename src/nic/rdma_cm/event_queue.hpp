@@ -11,7 +11,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// The values of rdma_cm_event_type, whose header cannot be included beside the device's.
 enum class EventCode : uint32_t {
@@ -63,4 +63,4 @@ class EventQueue {
   size_t tokens_ = 0;  ///< Bytes in the socket: one an event while they fit, so that each is a new edge.
 };
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// Objects by small numbers, which are used again: librdmacm indexes an array with them.
 template <typename T>
@@ -40,4 +40,4 @@ class HandleTable {
   std::vector<uint32_t> free_;
 };
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

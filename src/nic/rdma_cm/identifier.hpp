@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "abi/cm/event_queue.hpp"
-#include "abi/cm/socket_address.hpp"
-#include "abi/verbs.hpp"
+#include "nic/rdma_cm/event_queue.hpp"
+#include "nic/rdma_cm/socket_address.hpp"
+#include "nic/verbs/verbs.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// The Q_Key of every rdma_cm datagram queue pair (RDMA_UDP_QKEY).
 inline constexpr uint32_t kDatagramQueueKey = 0x01234567;
@@ -57,4 +57,4 @@ struct Identifier {
   }
 };
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

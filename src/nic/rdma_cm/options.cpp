@@ -1,10 +1,10 @@
-#include "abi/cm/options.hpp"
+#include "nic/rdma_cm/options.hpp"
 
 #include <cerrno>
 
-#include "runtime/runtime.hpp"
+#include "nic/runtime/runtime.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 namespace {
 
 constexpr uint8_t kLargestAckTimeout = 31;
@@ -53,4 +53,4 @@ Result<> set_option(Identifier& id, const rdma_ucm_set_option& command) {
   }
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "abi/cm/identifier.hpp"
+#include "nic/rdma_cm/identifier.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// rdma_set_option. The value is read from the program's memory.
 Result<> set_option(Identifier& id, const rdma_ucm_set_option& command);
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

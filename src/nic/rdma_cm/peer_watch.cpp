@@ -1,6 +1,6 @@
-#include "abi/cm/peer_watch.hpp"
+#include "nic/rdma_cm/peer_watch.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 namespace {
 
 constexpr Duration kPeerCheckInterval = std::chrono::milliseconds(500);
@@ -43,4 +43,4 @@ std::vector<cm::CommunicationId> PeerWatch::poll_orphans(Time now) {
   return orphans;
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

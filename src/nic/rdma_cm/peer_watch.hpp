@@ -3,10 +3,10 @@
 #include <map>
 #include <vector>
 
-#include "cm/connection.hpp"
-#include "runtime/runtime.hpp"
+#include "core/cm/connection.hpp"
+#include "nic/runtime/runtime.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// Notices when the process at the other end of a connection on this host has been killed. A kernel would
 /// have disconnected for it.
@@ -33,4 +33,4 @@ class PeerWatch {
   Time next_check_{};
 };
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

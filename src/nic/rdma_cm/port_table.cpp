@@ -1,8 +1,8 @@
-#include "abi/cm/port_table.hpp"
+#include "nic/rdma_cm/port_table.hpp"
 
 #include <cerrno>
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 namespace {
 
 // Linux's default ip_local_port_range.
@@ -90,4 +90,4 @@ std::vector<const Identifier*> PortTable::listeners() const {
   return found;
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

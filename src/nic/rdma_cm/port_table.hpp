@@ -4,11 +4,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "abi/cm/identifier.hpp"
-#include "base/random.hpp"
-#include "runtime/runtime.hpp"
+#include "core/base/random.hpp"
+#include "nic/rdma_cm/identifier.hpp"
+#include "nic/runtime/runtime.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// Which ids of this process hold which ports. Between processes a port is claimed whole, whatever the
 /// address.
@@ -40,4 +40,4 @@ class PortTable {
   std::unordered_map<uint64_t, uint32_t> claims_;  ///< How many ids need each.
 };
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

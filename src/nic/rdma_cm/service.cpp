@@ -1,20 +1,20 @@
-#include "abi/cm/service.hpp"
+#include "nic/rdma_cm/service.hpp"
 
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "abi/device_file.hpp"
-#include "abi/port.hpp"
+#include "nic/verbs/device_file.hpp"
+#include "nic/verbs/port.hpp"
 #include "os/clock.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 void start_connection_service(runtime::Runtime& runtime) { ucm::Service::of(runtime); }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 namespace {
 
 /// Covers the peer's first two resends.
@@ -187,4 +187,4 @@ bool Service::is_disconnecting(cm::CommunicationId id) const {
   return connection != nullptr && connection->state == cm::State::kDisconnectSent;
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

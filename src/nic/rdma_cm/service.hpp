@@ -3,14 +3,14 @@
 #include <set>
 #include <unordered_map>
 
-#include "abi/cm/handle_table.hpp"
-#include "abi/cm/identifier.hpp"
-#include "abi/cm/peer_watch.hpp"
-#include "abi/cm/port_table.hpp"
-#include "cm/manager.hpp"
-#include "runtime/runtime.hpp"
+#include "core/cm/manager.hpp"
+#include "nic/rdma_cm/handle_table.hpp"
+#include "nic/rdma_cm/identifier.hpp"
+#include "nic/rdma_cm/peer_watch.hpp"
+#include "nic/rdma_cm/port_table.hpp"
+#include "nic/runtime/runtime.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// What the kernel's rdma_cm does, for one process: ids, their ports, and their connections.
 ///
@@ -90,4 +90,4 @@ class Service final : private runtime::Agent {
   Time answer_resends_until_{};
 };
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

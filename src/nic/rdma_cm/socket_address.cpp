@@ -1,9 +1,9 @@
-#include "abi/cm/socket_address.hpp"
+#include "nic/rdma_cm/socket_address.hpp"
 
 #include <cerrno>
 #include <cstring>
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 SocketAddress socket_address(const wire::Address& address, uint16_t port) {
   return {{address, port}, static_cast<sa_family_t>(address.is_ipv4() ? AF_INET : AF_INET6)};
@@ -35,4 +35,4 @@ sockaddr_in6 to_sockaddr(const SocketAddress& address) {
   return result;
 }
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

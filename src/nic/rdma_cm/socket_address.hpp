@@ -2,10 +2,10 @@
 
 #include <netinet/in.h>
 
-#include "base/result.hpp"
-#include "cm/ip_service.hpp"
+#include "core/base/result.hpp"
+#include "core/cm/ip_service.hpp"
 
-namespace verbena::abi::ucm {
+namespace verbena::nic::verbs::ucm {
 
 /// An address as a program gives and gets it. The wildcard of either family is an address too.
 struct SocketAddress : cm::Endpoint {
@@ -21,4 +21,4 @@ SocketAddress socket_address(const wire::Address& address, uint16_t port);
 Result<SocketAddress> from_sockaddr(const sockaddr_in6& given);
 sockaddr_in6 to_sockaddr(const SocketAddress& address);
 
-}  // namespace verbena::abi::ucm
+}  // namespace verbena::nic::verbs::ucm

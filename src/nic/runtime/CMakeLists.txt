@@ -1,1 +1,1 @@
-verbena_folder(DEPENDS verbena_link Threads::Threads)
+verbena_folder(HOT USES nic/link LINKS Threads::Threads)

@@ -1,4 +1,4 @@
-#include "runtime/biased_lock.hpp"
+#include "nic/runtime/biased_lock.hpp"
 
 #include <linux/membarrier.h>
 
@@ -7,7 +7,7 @@
 
 #include "os/spin.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -81,4 +81,4 @@ bool BiasedLock::end_favour(Time deadline) {
   return true;
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

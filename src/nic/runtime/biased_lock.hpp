@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "runtime/lock.hpp"
+#include "nic/runtime/lock.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// A Lock that is nearly free for one thread. An atomic exchange would be a tenth of the cost of a message.
 ///
@@ -59,4 +59,4 @@ class BiasedLock {
   uint32_t streak_ = 0;
 };
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

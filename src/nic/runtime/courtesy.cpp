@@ -1,4 +1,4 @@
-#include "runtime/courtesy.hpp"
+#include "nic/runtime/courtesy.hpp"
 
 #include <sched.h>
 
@@ -6,7 +6,7 @@
 
 #include "os/spin.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -36,4 +36,4 @@ void Courtesy::give_way(BiasedLock& lock, Time now) {
                                   kShortestSpin, kLongestSpin);
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/time.hpp"
-#include "runtime/biased_lock.hpp"
+#include "core/base/time.hpp"
+#include "nic/runtime/biased_lock.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// When and how a thread that finds nothing to do gives up its core, which whoever it waits for may need.
 ///
@@ -24,4 +24,4 @@ class Courtesy {
   Time nap_until_;
 };
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -1,13 +1,13 @@
-#include "runtime/cue.hpp"
+#include "nic/runtime/cue.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <string>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 struct CueSyntax {
@@ -92,4 +92,4 @@ Result<std::vector<Cue>> parse_cues(std::string_view text) {
   return cues;
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "base/result.hpp"
-#include "base/time.hpp"
-#include "engine/work.hpp"
+#include "core/base/result.hpp"
+#include "core/base/time.hpp"
+#include "core/engine/work.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// A fault that happens once, at a chosen point of a process's life.
 struct Cue {
@@ -27,4 +27,4 @@ struct Cue {
 /// "registration:N" and "connection:N".
 Result<std::vector<Cue>> parse_cues(std::string_view text);
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -1,4 +1,4 @@
-#include "runtime/description.hpp"
+#include "nic/runtime/description.hpp"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 constexpr int kDescriptionVersion = 1;
@@ -72,4 +72,4 @@ std::string describe_port(const link::Config& config, const link::Port& port, co
       queue_pairs);
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "engine/nic.hpp"
-#include "link/port.hpp"
-#include "runtime/options.hpp"
+#include "core/engine/nic.hpp"
+#include "nic/link/port.hpp"
+#include "nic/runtime/options.hpp"
 
 // The JSON that a process gives of itself.
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// The members of a flat object, without its braces. Each `fields` is a folder's counter_fields().
 template <typename Counters, typename Fields>
@@ -31,4 +31,4 @@ std::string describe_nic(const link::Config& config, const link::Port& port, eng
 std::string describe_port(const link::Config& config, const link::Port& port, const std::string& counters,
                           const std::string& queue_pairs = "");
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

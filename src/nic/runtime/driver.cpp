@@ -1,14 +1,14 @@
-#include "runtime/driver.hpp"
+#include "nic/runtime/driver.hpp"
 
 #include <sys/random.h>
 
 #include <algorithm>
 
+#include "nic/runtime/description.hpp"
+#include "nic/runtime/runtime.hpp"
 #include "os/guarded.hpp"
-#include "runtime/description.hpp"
-#include "runtime/runtime.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 /// Three resends at the connection manager's time-out of 67 ms.
@@ -182,4 +182,4 @@ std::string Driver::describe() {
   return describe_nic(options_.link, *port_, *nic_).insert(1, members);
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

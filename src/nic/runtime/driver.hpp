@@ -4,13 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "engine/nic.hpp"
-#include "link/port.hpp"
+#include "core/engine/nic.hpp"
+#include "nic/link/port.hpp"
+#include "nic/runtime/hooks.hpp"
+#include "nic/runtime/options.hpp"
 #include "os/fast_clock.hpp"
-#include "runtime/hooks.hpp"
-#include "runtime/options.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// Joins the engine to the port and to the layers above. Progress decides who takes these steps, and when.
 class Driver final : engine::Host, link::Receiver {
@@ -97,4 +97,4 @@ class Driver final : engine::Host, link::Receiver {
   uint8_t slot_ = 0;
 };
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

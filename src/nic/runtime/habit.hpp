@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// Learns whether the program, after some kind of call, calls again at once. Only then may work wait for that
 /// next call. Each time that trust was wrong, it takes twice as long to earn.
@@ -49,4 +49,4 @@ class Habit {
   Time left_at_ = kNever;
 };
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "engine/host.hpp"
-#include "wire/hello.hpp"
+#include "core/engine/host.hpp"
+#include "core/wire/hello.hpp"
 
 // How the runtime calls the layers above it: on any thread, always with the lock held.
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// The verbs library. The events come from inside the engine, so their handlers must not call the Nic.
 class EventHandler {
@@ -39,4 +39,4 @@ class Agent {
   ~Agent() = default;
 };
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -5,12 +5,12 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "nic/runtime/description.hpp"
+#include "nic/runtime/progress.hpp"
+#include "nic/runtime/runtime.hpp"
 #include "os/spin.hpp"
-#include "runtime/description.hpp"
-#include "runtime/progress.hpp"
-#include "runtime/runtime.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 constinit std::atomic<Runtime*> current_runtime = nullptr;
@@ -114,4 +114,4 @@ Result<Runtime*> Runtime::get() {
   return runtime;
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

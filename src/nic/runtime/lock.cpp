@@ -1,8 +1,8 @@
-#include "runtime/lock.hpp"
+#include "nic/runtime/lock.hpp"
 
 #include "os/spin.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 constexpr int kLockSpins = 100;
@@ -32,4 +32,4 @@ void Lock::let_waiter_in() {
   lock();
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// A lock for short critical sections. Releasing is a plain store; a waiter spins, and then naps.
 class Lock {
@@ -32,4 +32,4 @@ class Lock {
   std::atomic<int> waiters_{0};
 };
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

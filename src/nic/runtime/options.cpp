@@ -1,12 +1,12 @@
-#include "runtime/options.hpp"
+#include "nic/runtime/options.hpp"
 
 #include <cstdlib>
 #include <initializer_list>
 #include <utility>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 using Text = std::string_view;
@@ -139,4 +139,4 @@ Result<Options> options_from_environment() {
   return options;
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

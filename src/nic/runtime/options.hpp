@@ -5,12 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "base/result.hpp"
-#include "engine/config.hpp"
-#include "link/config.hpp"
-#include "runtime/cue.hpp"
+#include "core/base/result.hpp"
+#include "core/engine/config.hpp"
+#include "nic/link/config.hpp"
+#include "nic/runtime/cue.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// The options of `verbena run`. A program gets them through its environment.
 struct Options {
@@ -35,4 +35,4 @@ std::span<const OptionSpec> option_table();
 /// An error names the variable. An empty variable counts as unset.
 Result<Options> options_from_environment();
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -1,14 +1,14 @@
 // Driving from the program's own calls. progress_thread.cpp has the other half.
-#include "runtime/progress.hpp"
+#include "nic/runtime/progress.hpp"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "engine/completion_queue.hpp"
+#include "core/engine/completion_queue.hpp"
 #include "os/clock.hpp"
 #include "os/spin.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -149,4 +149,4 @@ void Progress::linger() {
   }
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "nic/runtime/biased_lock.hpp"
+#include "nic/runtime/courtesy.hpp"
+#include "nic/runtime/driver.hpp"
+#include "nic/runtime/habit.hpp"
 #include "os/descriptor.hpp"
-#include "runtime/biased_lock.hpp"
-#include "runtime/courtesy.hpp"
-#include "runtime/driver.hpp"
-#include "runtime/habit.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 /// Decides who drives the engine: the program's own calls while it polls, and otherwise a fallback thread.
 ///
@@ -86,4 +86,4 @@ class Progress {
   Time hold_acknowledgements_until_;
 };
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <csignal>
 
+#include "nic/runtime/progress.hpp"
 #include "os/clock.hpp"
 #include "os/signals.hpp"
 #include "os/spin.hpp"
-#include "runtime/progress.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -152,4 +152,4 @@ int Progress::wait_for(std::span<pollfd> watched, std::optional<Duration> timeou
   return ready;
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -1,10 +1,10 @@
-#include "runtime/runtime.hpp"
+#include "nic/runtime/runtime.hpp"
 
 #include <unistd.h>
 
-#include "runtime/progress.hpp"
+#include "nic/runtime/progress.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 Failure inherited_failure() { return refuse(ENODEV, "the device was opened before fork; open it again"); }
@@ -103,4 +103,4 @@ void Runtime::report(std::string_view line) {
   errno = saved;
 }
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

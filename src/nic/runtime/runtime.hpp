@@ -6,15 +6,15 @@
 #include <span>
 #include <string_view>
 
-#include "base/result.hpp"
-#include "engine/nic.hpp"
-#include "link/addresses.hpp"
+#include "core/base/result.hpp"
+#include "core/engine/nic.hpp"
+#include "nic/link/addresses.hpp"
+#include "nic/runtime/biased_lock.hpp"
+#include "nic/runtime/hooks.hpp"
+#include "nic/runtime/options.hpp"
 #include "os/guarded.hpp"
-#include "runtime/biased_lock.hpp"
-#include "runtime/hooks.hpp"
-#include "runtime/options.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 
 class Driver;
 class Progress;
@@ -118,4 +118,4 @@ class Runtime {
 
 using os::guarded_copy;
 
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

@@ -1,14 +1,14 @@
-#include "abi/address_handle.hpp"
+#include "nic/verbs/address_handle.hpp"
 
 #include <netinet/in.h>
 
 #include <bit>
 
-#include "abi/domain.hpp"
-#include "abi/limits.hpp"
-#include "abi/port.hpp"
+#include "nic/verbs/domain.hpp"
+#include "nic/verbs/limits.hpp"
+#include "nic/verbs/port.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// Reads the 40 bytes before a datagram: an IPv6 header, or 20 spare bytes and an IPv4 header.
@@ -116,4 +116,4 @@ int ibv_destroy_ah(ibv_ah* ah) { return destroy_object(__func__, *static_cast<Ad
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "abi/object.hpp"
+#include "nic/verbs/object.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 struct AddressHandle final : Object, ibv_ah {
   AddressHandle(Runtime& its_runtime, ibv_pd* domain, const wire::Path& its_path);
@@ -15,4 +15,4 @@ struct AddressHandle final : Object, ibv_ah {
 /// Checks an address vector, and resolves it as the kernel would: a peer out of reach is ENETUNREACH.
 Result<wire::Path> resolve_path(const Runtime& runtime, const ibv_ah_attr& attributes);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

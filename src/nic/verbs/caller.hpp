@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// Whether `code`, such as a return address, lies in a library with `name` in its path.
 inline bool is_in_library(const void* code, const char* name) {
@@ -13,4 +13,4 @@ inline bool is_in_library(const void* code, const char* name) {
          std::strstr(object.dli_fname, name) != nullptr;
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,13 +1,13 @@
 // Making completion queues and channels, and waiting on them.
-#include "abi/completion_queue.hpp"
+#include "nic/verbs/completion_queue.hpp"
 
 #include <bit>
 
-#include "abi/context.hpp"
-#include "abi/domain.hpp"
-#include "abi/limits.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/domain.hpp"
+#include "nic/verbs/limits.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// Rounded up as hardware does it, which programs come to rely on.
@@ -160,4 +160,4 @@ void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "abi/event_queue.hpp"
-#include "engine/completion_queue.hpp"
+#include "core/engine/completion_queue.hpp"
+#include "nic/verbs/event_queue.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 struct Channel final : Object, ibv_comp_channel {
   Channel(Runtime& its_runtime, ibv_context* its_context, std::shared_ptr<EventQueue> its_events);
@@ -35,4 +35,4 @@ struct CompletionQueue final : Object, ibv_cq_ex {
 /// Sets the entries that ibv_start_poll and the readers of fields jump through.
 void install_extended_poll_calls(ibv_cq_ex& calls);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

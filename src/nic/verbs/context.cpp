@@ -1,12 +1,12 @@
 // Listing, opening and closing the device.
-#include "abi/context.hpp"
+#include "nic/verbs/context.hpp"
 
 #include <cstdio>
 
-#include "abi/caller.hpp"
-#include "abi/port.hpp"
+#include "nic/verbs/caller.hpp"
+#include "nic/verbs/port.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 ibv_device* the_device() {
@@ -104,4 +104,4 @@ VERBENA_EXPORT int ibv_dontfork_range(void* /*base*/, size_t /*size*/) { return 
 
 VERBENA_EXPORT int ibv_dofork_range(void* /*base*/, size_t /*size*/) { return 0; }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

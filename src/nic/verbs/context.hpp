@@ -1,8 +1,8 @@
 #pragma once
 
-#include "abi/event_queue.hpp"
+#include "nic/verbs/event_queue.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// An open device. A forked child may go on using its parent's.
 struct Context final : Object, verbs_context {
@@ -28,4 +28,4 @@ void install_queue_pair_calls(verbs_context& calls);
 void install_post_calls(verbs_context& calls);
 void install_unsupported_calls(verbs_context& calls);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

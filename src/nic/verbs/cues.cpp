@@ -1,12 +1,12 @@
-#include "abi/cues.hpp"
+#include "nic/verbs/cues.hpp"
 
 #include <algorithm>
 
-#include "abi/events.hpp"
-#include "abi/queue_pair.hpp"
-#include "runtime/cue.hpp"
+#include "nic/runtime/cue.hpp"
+#include "nic/verbs/events.hpp"
+#include "nic/verbs/queue_pair.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 using runtime::Cue;
@@ -142,4 +142,4 @@ bool refuse_connection_on_cue() {
 
 bool is_port_up() { return port_is_up; }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "base/result.hpp"
-#include "base/time.hpp"
-#include "engine/work.hpp"
+#include "core/base/result.hpp"
+#include "core/base/time.hpp"
+#include "core/engine/work.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 class Runtime;
 }
 
 // Faults on cue. Each process counts for itself, a forked child from 1 again. Call these with the lock held.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 struct QueuePair;
 
@@ -29,4 +29,4 @@ bool refuse_connection_on_cue();
 /// Needs no lock.
 bool is_port_up();
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -4,14 +4,14 @@
 #include <memory>
 #include <span>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 class Runtime;
 }
 
 // The seam between the interposed libc calls and the device files that this library plays.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// An open device file. It is destroyed, with no lock held, when the program closes its last descriptor.
 class DeviceFile {
@@ -36,4 +36,4 @@ void start_connection_service(runtime::Runtime& runtime);
 /// The device file behind one of the program's descriptors, or null. Any thread, with any lock held.
 std::shared_ptr<DeviceFile> find_device_file(int descriptor);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,10 +1,10 @@
 // Protection, parent and thread domains.
-#include "abi/domain.hpp"
+#include "nic/verbs/domain.hpp"
 
-#include "abi/context.hpp"
-#include "abi/limits.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/limits.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// A promise that one thread at a time uses some objects. The one lock of the NIC has no use for it.
@@ -76,4 +76,4 @@ int ibv_dealloc_pd(ibv_pd* pd) { return destroy_object(__func__, ProtectionDomai
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "abi/object.hpp"
+#include "nic/verbs/object.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// A protection domain, or a parent domain, which shares the number of one. It is only a number, so a
 /// forked child may go on using its parent's.
@@ -17,4 +17,4 @@ struct ProtectionDomain final : Object, ibv_pd {
   const bool is_parent;
 };
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

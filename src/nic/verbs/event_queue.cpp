@@ -1,4 +1,4 @@
-#include "abi/event_queue.hpp"
+#include "nic/verbs/event_queue.hpp"
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 // With a lock held, the system calls here are raw ones, which are not cancellation points.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 Result<os::Descriptor> EventQueue::open_counter() {
   return os::adopt(eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE), "make an event descriptor");
@@ -58,4 +58,4 @@ void EventQueue::restart() {
   dup3(counter->get(), descriptor(), O_CLOEXEC);
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -3,10 +3,10 @@
 #include <deque>
 #include <memory>
 
-#include "abi/object.hpp"
+#include "nic/verbs/object.hpp"
 #include "os/descriptor.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// Events that wait for the program, behind a descriptor that it can poll or make non-blocking. The
 /// descriptor is an eventfd that counts them. Any thread may call any function.
@@ -39,4 +39,4 @@ class EventQueue {
   std::deque<Event> events_;
 };
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

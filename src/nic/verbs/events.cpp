@@ -1,13 +1,13 @@
 // Asynchronous events, as the program gets and acknowledges them.
-#include "abi/events.hpp"
+#include "nic/verbs/events.hpp"
 
-#include "abi/completion_queue.hpp"
-#include "abi/context.hpp"
-#include "abi/port.hpp"
-#include "abi/queue_pair.hpp"
-#include "abi/shared_queue.hpp"
+#include "nic/verbs/completion_queue.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/port.hpp"
+#include "nic/verbs/queue_pair.hpp"
+#include "nic/verbs/shared_queue.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 void raise_port_event(ibv_event_type type) {
   for_each_context([&](Context& context) { context.events->push({nullptr, type}); });
 }
@@ -48,4 +48,4 @@ void ibv_ack_async_event(ibv_async_event* event) {
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

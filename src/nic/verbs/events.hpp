@@ -1,10 +1,10 @@
 #pragma once
 
-#include "abi/verbs.hpp"
+#include "nic/verbs/verbs.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// With the lock held: gives the event to every open context.
 void raise_port_event(ibv_event_type type);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

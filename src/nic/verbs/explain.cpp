@@ -1,12 +1,12 @@
-#include "abi/explain.hpp"
+#include "nic/verbs/explain.hpp"
 
 #include <atomic>
 #include <cerrno>
 #include <cstring>
 
-#include "runtime/runtime.hpp"
+#include "nic/runtime/runtime.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// Not asked of the runtime, because a forked child has none until it makes an object.
@@ -34,4 +34,4 @@ int report_unsupported(std::string_view call) {
   return report(call, refuse(EOPNOTSUPP, "Verbena does not support this verb"));
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

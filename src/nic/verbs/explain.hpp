@@ -2,10 +2,10 @@
 
 #include <string_view>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 // What --explain prints for the calls that the library refuses.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 void set_explaining(bool wanted);
 bool explaining();
@@ -32,4 +32,4 @@ inline int minus_one_on_failure(std::string_view call, const Result<>& result) {
 /// Reports EOPNOTSUPP.
 int report_unsupported(std::string_view call);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

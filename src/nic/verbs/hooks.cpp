@@ -1,11 +1,11 @@
 // Joins the library to the runtime, which calls it back for events, at fork and at exit.
-#include "abi/completion_queue.hpp"
-#include "abi/context.hpp"
-#include "abi/cues.hpp"
-#include "abi/device_file.hpp"
-#include "abi/queue_pair.hpp"
+#include "nic/verbs/completion_queue.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/cues.hpp"
+#include "nic/verbs/device_file.hpp"
+#include "nic/verbs/queue_pair.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 class LibraryHooks final : public runtime::EventHandler, public runtime::Agent {
@@ -56,4 +56,4 @@ Runtime* install_hooks(Runtime* runtime) {
 
 Result<Runtime*> attach_runtime() { return Runtime::get().map(install_hooks); }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 // What ibv_query_device reports and the verbs enforce, where the engine sets no limit of its own.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 inline constexpr uint32_t kMaxObjects = 1 << 20;  ///< Of each kind but queue pairs.
 inline constexpr uint32_t kMaxWorkRequests = 1 << 15;
@@ -38,4 +38,4 @@ inline Result<> check_all(std::initializer_list<Result<>> checks) {
   return {};
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "abi/verbs.hpp"
+#include "nic/verbs/verbs.hpp"
 
 namespace {
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "abi/context.hpp"
-#include "abi/cues.hpp"
-#include "abi/domain.hpp"
-#include "abi/limits.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/cues.hpp"
+#include "nic/verbs/domain.hpp"
+#include "nic/verbs/limits.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 constexpr unsigned kEngineAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
@@ -261,4 +261,4 @@ int ibv_dereg_mr(ibv_mr* mr) { return destroy_object(__func__, *static_cast<Regi
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -3,7 +3,7 @@
 #include <array>
 #include <initializer_list>
 
-#include "abi/verbs.hpp"
+#include "nic/verbs/verbs.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "abi/object.hpp"
+#include "nic/verbs/object.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,9 @@
 #include <thread>
 #include <vector>
 
-#include "abi/limits.hpp"
+#include "nic/verbs/limits.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 constexpr size_t kObjectKinds = static_cast<size_t>(Object::Kind::kContext) + 1;
@@ -154,4 +154,4 @@ void report_leaks(const Runtime& runtime) {
   }
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

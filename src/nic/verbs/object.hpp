@@ -9,11 +9,11 @@
 #include <new>
 #include <string>
 
-#include "abi/explain.hpp"
-#include "abi/verbs.hpp"
-#include "runtime/runtime.hpp"
+#include "nic/runtime/runtime.hpp"
+#include "nic/verbs/explain.hpp"
+#include "nic/verbs/verbs.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 using runtime::Runtime;
 
@@ -107,4 +107,4 @@ void destroy_objects_of(const ibv_context* context, Runtime& opener);
 /// With the lock held: prints one line for each of the runtime's objects.
 void report_leaks(const Runtime& runtime);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

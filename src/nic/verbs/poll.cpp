@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-#include "abi/completion_queue.hpp"
-#include "abi/context.hpp"
-#include "abi/limits.hpp"
+#include "nic/verbs/completion_queue.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/limits.hpp"
 #include "os/clock.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 using engine::Completion;
@@ -102,4 +102,4 @@ void install_extended_poll_calls(ibv_cq_ex& calls) {
   calls.read_dlid_path_bits = [](ibv_cq_ex* /*cq*/) -> uint8_t { return 0; };
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,13 +1,13 @@
-#include "abi/port.hpp"
+#include "nic/verbs/port.hpp"
 
 #include <endian.h>
 
 #include <algorithm>
 
-#include "base/random.hpp"
-#include "runtime/runtime.hpp"
+#include "core/base/random.hpp"
+#include "nic/runtime/runtime.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// Bad options count as none here; opening the device reports them.
@@ -48,4 +48,4 @@ std::optional<uint8_t> first_gid_like(std::span<const link::Gid> gids, const wir
 
 bool is_on_loopback() { return link::is_loopback(chosen_address().value_or(link::kLoopback4)); }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -5,12 +5,12 @@
 #include <span>
 #include <vector>
 
-#include "abi/limits.hpp"
-#include "link/addresses.hpp"
-#include "wire/mtu.hpp"
+#include "core/wire/mtu.hpp"
+#include "nic/link/addresses.hpp"
+#include "nic/verbs/limits.hpp"
 
 // The identity of the device and its one port. None of this starts the runtime or takes its lock.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 inline constexpr const char* kDeviceName = "verbena0";
 inline constexpr int kDeviceIndex = 0;
@@ -38,4 +38,4 @@ std::optional<uint8_t> first_gid_like(std::span<const link::Gid> gids, const wir
 /// Whether the device has no address that other hosts can reach.
 bool is_on_loopback();
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,14 +1,14 @@
 // The classic post calls. Each takes the lock once, however long its list.
-#include "abi/post.hpp"
+#include "nic/verbs/post.hpp"
 
 #include <endian.h>
 
-#include "abi/address_handle.hpp"
-#include "abi/context.hpp"
-#include "abi/cues.hpp"
-#include "abi/shared_queue.hpp"
+#include "nic/verbs/address_handle.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/cues.hpp"
+#include "nic/verbs/shared_queue.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 using engine::SendRequest;
@@ -219,4 +219,4 @@ void install_post_calls(verbs_context& calls) {
   calls.context.ops.bind_mw = bind_window;
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "abi/queue_pair.hpp"
+#include "nic/verbs/queue_pair.hpp"
 
 // What the classic post calls and ibv_wr_* share.
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 inline constexpr unsigned kSendFlags =
     IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE;
@@ -35,4 +35,4 @@ inline Result<> post_request(QueuePair& queue_pair, engine::SendRequest& request
 [[gnu::cold, gnu::noinline]] int report_request(std::string_view call, const Object& queue, uint64_t id,
                                                 const Error& error);
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

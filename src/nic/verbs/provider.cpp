@@ -2,7 +2,7 @@
 // themselves, and find no device of theirs.
 #include <cerrno>
 
-#include "abi/verbs.hpp"
+#include "nic/verbs/verbs.hpp"
 
 extern "C" {
 [[gnu::visibility("default")]] bool verbs_allow_disassociate_destroy = false;

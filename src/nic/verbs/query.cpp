@@ -5,15 +5,15 @@
 #include <bit>
 #include <cstring>
 
-#include "abi/context.hpp"
-#include "abi/cues.hpp"
-#include "abi/limits.hpp"
-#include "abi/port.hpp"
-#include "base/version.hpp"
-#include "engine/receive_queue.hpp"
+#include "core/base/version.hpp"
+#include "core/engine/receive_queue.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/cues.hpp"
+#include "nic/verbs/limits.hpp"
+#include "nic/verbs/port.hpp"
 #include "os/clock.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 ibv_device_attr device_attributes(ibv_context* context) {
@@ -211,4 +211,4 @@ VERBENA_EXPORT int ibv_query_gid_type(ibv_context* /*context*/, uint8_t port_num
   return minus_one_on_failure(__func__, gid_entry(port_num, index).map(fill));
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,18 +1,18 @@
 // Making and destroying queue pairs.
-#include "abi/queue_pair.hpp"
+#include "nic/verbs/queue_pair.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "abi/completion_queue.hpp"
-#include "abi/context.hpp"
-#include "abi/cues.hpp"
-#include "abi/domain.hpp"
-#include "abi/limits.hpp"
-#include "abi/request_builder.hpp"
-#include "abi/shared_queue.hpp"
+#include "nic/verbs/completion_queue.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/cues.hpp"
+#include "nic/verbs/domain.hpp"
+#include "nic/verbs/limits.hpp"
+#include "nic/verbs/request_builder.hpp"
+#include "nic/verbs/shared_queue.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 uint64_t operations_of(ibv_qp_type type) {
@@ -183,4 +183,4 @@ int ibv_destroy_qp(ibv_qp* qp) { return destroy_object(__func__, QueuePair::of(q
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "abi/object.hpp"
+#include "nic/verbs/object.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 class RequestBuilder;
 
@@ -33,4 +33,4 @@ struct QueuePair final : Object, ibv_qp_ex {
   std::vector<wire::Address> groups;
 };
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "abi/limits.hpp"
-#include "abi/queue_pair.hpp"
+#include "nic/verbs/limits.hpp"
+#include "nic/verbs/queue_pair.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 Result<> attach_to_group(QueuePair& queue_pair, const wire::Address& group) {
@@ -59,4 +59,4 @@ int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, uint16_t /*lid*/) {
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,12 +1,12 @@
 // Modifying and querying a queue pair. The engine checks the transitions and their attributes.
 #include <cstring>
 
-#include "abi/address_handle.hpp"
-#include "abi/limits.hpp"
-#include "abi/port.hpp"
-#include "abi/queue_pair.hpp"
+#include "nic/verbs/address_handle.hpp"
+#include "nic/verbs/limits.hpp"
+#include "nic/verbs/port.hpp"
+#include "nic/verbs/queue_pair.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// A C program may leave any bits in an enumeration that its mask does not name, and C++ may not load those.
@@ -139,4 +139,4 @@ int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, uint32_t /*
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

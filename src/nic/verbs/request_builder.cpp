@@ -1,12 +1,12 @@
-#include "abi/request_builder.hpp"
+#include "nic/verbs/request_builder.hpp"
 
 #include <endian.h>
 
 #include <cstring>
 
-#include "abi/post.hpp"
+#include "nic/verbs/post.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 using engine::Verb;
 
@@ -213,4 +213,4 @@ int RequestBuilder::complete() {
   return posted ? 0 : report_request(kCall, queue_pair_, id, posted.error());
 }
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "abi/queue_pair.hpp"
+#include "nic/verbs/queue_pair.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// The ibv_wr_* calls of one queue pair. It gathers a batch, and posts all of it or none. Its arrays keep
 /// their size, so it stops allocating once it has seen the largest batch.
@@ -54,4 +54,4 @@ class RequestBuilder {
   uint64_t error_id_ = 0;
 };
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,10 +1,10 @@
-#include "abi/shared_queue.hpp"
+#include "nic/verbs/shared_queue.hpp"
 
-#include "abi/context.hpp"
-#include "abi/domain.hpp"
-#include "abi/limits.hpp"
+#include "nic/verbs/context.hpp"
+#include "nic/verbs/domain.hpp"
+#include "nic/verbs/limits.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 /// All or nothing.
@@ -75,4 +75,4 @@ int ibv_destroy_srq(ibv_srq* srq) { return destroy_object(__func__, *SharedQueue
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "abi/object.hpp"
-#include "engine/receive_queue.hpp"
+#include "core/engine/receive_queue.hpp"
+#include "nic/verbs/object.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 
 /// A shared receive queue.
 struct SharedQueue final : Object, ibv_srq {
@@ -16,4 +16,4 @@ struct SharedQueue final : Object, ibv_srq {
   engine::ReceiveQueue receives;
 };
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,7 +1,7 @@
 // The verbs that the device does not have. Each fails with EOPNOTSUPP.
-#include "abi/context.hpp"
+#include "nic/verbs/context.hpp"
 
-namespace verbena::abi {
+namespace verbena::nic::verbs {
 namespace {
 
 std::nullptr_t refuse_object(std::string_view call) {
@@ -63,4 +63,4 @@ int ibv_set_ece(ibv_qp* /*qp*/, ibv_ece* /*ece*/) { return errno = EOPNOTSUPP; }
 
 VERBENA_END_VERBS
 
-}  // namespace verbena::abi
+}  // namespace verbena::nic::verbs

@@ -1,10 +1,10 @@
-#include "study/batch/experiment.hpp"
+#include "sim/experiments/experiment.hpp"
 
 #include <algorithm>
 
-#include "study/output/summary.hpp"
+#include "sim/report/summary.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 bool same_value(const std::string& one, const std::string& other) {
@@ -55,4 +55,4 @@ void Runs::plot(Chart& chart, const std::string& series_key, const std::string& 
   }
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

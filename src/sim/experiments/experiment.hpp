@@ -5,22 +5,22 @@
 #include <string>
 #include <vector>
 
-#include "sim/results.hpp"
-#include "study/batch/grid.hpp"
-#include "study/output/report.hpp"
+#include "sim/experiments/grid.hpp"
+#include "sim/model/results.hpp"
+#include "sim/report/report.hpp"
 
 // A published experiment. Each experiments/<name>.cpp defines `Experiment <name>_experiment()`, and the build
 // lists them. Its scenarios are scenarios/<name>/*.toml, each with its grid in [sweep]; the source file only
 // turns their results into figures. Since users edit the scenarios, whatever is missing reads as NaN, and a
 // figure that is NaN is reported as not computed.
-namespace verbena::study {
+namespace verbena::sim {
 
 /// One point of a scenario's grid.
 struct Run {
   std::vector<Setting> point;
-  sim::Scenario scenario;
-  sim::Results results;
-  std::vector<sim::Metric> summary;  ///< The workloads' metrics, and those of output/summary.hpp.
+  Scenario scenario;
+  Results results;
+  std::vector<Metric> summary;  ///< The workloads' metrics, and those of output/summary.hpp.
 
   /// The value of a key of [sweep], as text and as its magnitude().
   std::string setting(std::string_view key) const;
@@ -71,4 +71,4 @@ struct Experiment {
 
 std::vector<Experiment> all_experiments();
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

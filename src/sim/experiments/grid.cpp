@@ -1,4 +1,4 @@
-#include "study/batch/grid.hpp"
+#include "sim/experiments/grid.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,9 +7,9 @@
 #include <mutex>
 #include <set>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 Result<> append_values(std::string_view text, std::vector<std::string>& values) {
@@ -159,4 +159,4 @@ FileReader remembering(FileReader read) {
   };
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "study/input/input.hpp"
+#include "sim/input/input.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 inline constexpr size_t kMaxGridPoints = 100'000;
 
@@ -48,4 +48,4 @@ double magnitude(std::string_view value);
 /// Reads each file once, so that all points see the same contents. Threads may share it.
 FileReader remembering(FileReader read);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,15 +1,15 @@
-#include "study/batch/reproduce.hpp"
+#include "sim/experiments/reproduce.hpp"
 
 #include <map>
 
-#include "study/batch/sweep_report.hpp"
-#include "study/batch/workers.hpp"
-#include "study/output/files.hpp"
-#include "study/output/json.hpp"
-#include "study/output/progress_bar.hpp"
-#include "study/output/summary.hpp"
+#include "sim/experiments/sweep_report.hpp"
+#include "sim/experiments/workers.hpp"
+#include "sim/report/files.hpp"
+#include "sim/report/json.hpp"
+#include "sim/report/progress_bar.hpp"
+#include "sim/report/summary.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 struct ScenarioRuns {
@@ -103,7 +103,7 @@ Result<Report> reproduce(const Experiment& experiment, const ReproduceOptions& o
   const Findings findings = experiment.analyse(
       [&](std::string_view name) -> const Runs& { return scenarios.at(std::string(name)).runs; });
   Report report = experiment_report(experiment, findings, scenarios, options.quick);
-  std::vector<sim::Metric> figures;
+  std::vector<Metric> figures;
   for (const Figure& figure : findings.figures) {
     if (std::isfinite(figure.value)) figures.push_back({figure.id, figure.value});
   }
@@ -121,4 +121,4 @@ Result<Report> reproduce(const Experiment& experiment, const ReproduceOptions& o
   return files.commit().map([&] { return std::move(report); });
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

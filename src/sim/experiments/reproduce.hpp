@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "study/batch/experiment.hpp"
+#include "sim/experiments/experiment.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 struct ReproduceOptions {
   std::filesystem::path scenarios;  ///< Holds a folder for each experiment.
@@ -17,4 +17,4 @@ struct ReproduceOptions {
 /// which the first lead table holds the figures.
 Result<Report> reproduce(const Experiment& experiment, const ReproduceOptions& options);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

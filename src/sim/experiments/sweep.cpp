@@ -1,11 +1,11 @@
-#include "study/batch/sweep.hpp"
+#include "sim/experiments/sweep.hpp"
 
-#include "study/batch/sweep_report.hpp"
-#include "study/output/files.hpp"
-#include "study/output/progress_bar.hpp"
-#include "study/output/run_files.hpp"
+#include "sim/experiments/sweep_report.hpp"
+#include "sim/report/files.hpp"
+#include "sim/report/progress_bar.hpp"
+#include "sim/report/run_files.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr const char* kMergedFiles[] = {"sweep.csv", "sweep.json", "report.html"};
@@ -86,7 +86,7 @@ class Sweeper {
     });
   }
 
-  Result<> store(Input& input, const sim::Results& results, const std::filesystem::path& place) const {
+  Result<> store(Input& input, const Results& results, const std::filesystem::path& place) const {
     if (!options_.details) {
       FileSet files;
       files.add(place / "summary.json", run_json(input, results));
@@ -133,4 +133,4 @@ Result<SweepOutcome> sweep(const Grid& grid, const SweepOptions& options) {
   return Sweeper(grid, options).run();
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

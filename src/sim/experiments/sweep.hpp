@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <optional>
 
-#include "study/batch/grid.hpp"
-#include "study/batch/workers.hpp"
-#include "study/output/report.hpp"
+#include "sim/experiments/grid.hpp"
+#include "sim/experiments/workers.hpp"
+#include "sim/report/report.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 struct SweepOptions {
   std::filesystem::path out;
@@ -28,4 +28,4 @@ struct SweepOutcome {
 /// then finds all results there writes sweep.csv, sweep.json and report.html. The ranks never talk.
 Result<SweepOutcome> sweep(const Grid& grid, const SweepOptions& options);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

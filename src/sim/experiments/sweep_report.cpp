@@ -1,13 +1,13 @@
-#include "study/batch/sweep_report.hpp"
+#include "sim/experiments/sweep_report.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
-#include "base/units.hpp"
-#include "study/output/summary.hpp"
+#include "core/base/units.hpp"
+#include "sim/report/summary.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr size_t kMaxWarnings = 20;
@@ -18,7 +18,7 @@ std::vector<std::string> metric_names(const std::vector<PointResult>& points) {
   std::vector<std::string> names;
   for (const PointResult& point : points) {
     auto place = names.begin();
-    for (const sim::Metric& metric : point.summary) {
+    for (const Metric& metric : point.summary) {
       const auto found = std::ranges::find(names, metric.name);
       place = std::next(found != names.end() ? found : names.insert(place, metric.name));
     }
@@ -145,4 +145,4 @@ Report sweep_report(const std::string& title, const Grid& grid, const std::vecto
   return report;
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "study/batch/grid.hpp"
-#include "study/output/json.hpp"
-#include "study/output/report.hpp"
+#include "sim/experiments/grid.hpp"
+#include "sim/report/json.hpp"
+#include "sim/report/report.hpp"
 
 // Merges the results of a grid's points, which are given in the grid's order.
-namespace verbena::study {
+namespace verbena::sim {
 
 /// A row for each point: its settings, its seed, and each metric that any point has.
 Table grid_table(const Grid& grid, const std::vector<PointResult>& points);
@@ -14,4 +14,4 @@ std::vector<std::string> grid_warnings(const Grid& grid, const std::vector<Point
 /// With a chart for each of the main metrics, averaged over seeds.
 Report sweep_report(const std::string& title, const Grid& grid, const std::vector<PointResult>& points);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,4 +1,4 @@
-#include "study/batch/workers.hpp"
+#include "sim/experiments/workers.hpp"
 
 #include <sched.h>
 
@@ -7,9 +7,9 @@
 #include <thread>
 #include <vector>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 size_t usable_cores() {
   cpu_set_t cores;
@@ -61,4 +61,4 @@ Rank find_rank(const std::function<const char*(const char*)>& variable) {
   return {};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <functional>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 /// The cores that this process may run on.
 size_t usable_cores();
@@ -24,4 +24,4 @@ struct Rank {
 /// `variable` is getenv().
 Rank find_rank(const std::function<const char*(const char*)>& variable);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

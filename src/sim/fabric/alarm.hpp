@@ -5,7 +5,7 @@
 
 #include "sim/fabric/event_queue.hpp"
 #include "sim/fabric/pool.hpp"
-#include "sim/topology.hpp"
+#include "sim/model/topology.hpp"
 
 namespace verbena::sim {
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena::sim {
 

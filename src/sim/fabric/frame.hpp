@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "core/wire/packet.hpp"
+#include "core/wire/telemetry.hpp"
 #include "sim/fabric/clock.hpp"
-#include "wire/packet.hpp"
-#include "wire/telemetry.hpp"
 
 namespace verbena::sim {
 

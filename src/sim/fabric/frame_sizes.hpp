@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
-#include "sim/scenario.hpp"
-#include "wire/opcode.hpp"
+#include "core/wire/opcode.hpp"
+#include "sim/model/scenario.hpp"
 
 namespace verbena::sim {
 

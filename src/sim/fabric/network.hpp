@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/random.hpp"
+#include "core/base/random.hpp"
 #include "sim/fabric/appointments.hpp"
 #include "sim/fabric/arrival_order.hpp"
 #include "sim/fabric/frame_sizes.hpp"
@@ -15,8 +15,8 @@
 #include "sim/fabric/queue_sampler.hpp"
 #include "sim/fabric/routes.hpp"
 #include "sim/fabric/switch.hpp"
-#include "sim/results.hpp"
-#include "sim/workload.hpp"
+#include "sim/model/results.hpp"
+#include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 #include "sim/fabric/network.hpp"
 
 namespace verbena::sim {

@@ -9,7 +9,7 @@
 #include "sim/fabric/alarm.hpp"
 #include "sim/fabric/frame_queue.hpp"
 #include "sim/fabric/shared_buffer.hpp"
-#include "sim/scenario.hpp"
+#include "sim/model/scenario.hpp"
 
 namespace verbena::sim {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sim/fabric/port.hpp"
-#include "sim/results.hpp"
+#include "sim/model/results.hpp"
 
 namespace verbena::sim {
 

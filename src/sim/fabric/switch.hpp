@@ -6,7 +6,7 @@
 
 #include "sim/fabric/port.hpp"
 #include "sim/fabric/queue_sampler.hpp"
-#include "sim/workload.hpp"
+#include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/wire/identifiers.hpp"
 #include "sim/fabric/clock.hpp"
-#include "sim/scenario.hpp"
-#include "wire/identifiers.hpp"
+#include "sim/model/scenario.hpp"
 
 namespace verbena::sim {
 

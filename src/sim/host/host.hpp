@@ -7,11 +7,11 @@
 #include <span>
 #include <vector>
 
-#include "engine/nic.hpp"
+#include "core/engine/nic.hpp"
 #include "sim/fabric/network.hpp"
 #include "sim/host/stalls.hpp"
 #include "sim/host/transport.hpp"
-#include "sim/workload.hpp"
+#include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/random.hpp"
-#include "sim/checks.hpp"
+#include "core/base/random.hpp"
+#include "sim/model/checks.hpp"
 
 namespace verbena::sim {
 namespace {

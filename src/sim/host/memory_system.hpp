@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/rate.hpp"
-#include "base/result.hpp"
-#include "base/time.hpp"
+#include "core/base/rate.hpp"
+#include "core/base/result.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena::sim {
 

@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
-#include "base/ring.hpp"
+#include "core/base/ring.hpp"
 #include "sim/fabric/frame_queue.hpp"
 #include "sim/host/context_cache.hpp"
-#include "sim/workload.hpp"
+#include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 

@@ -1,8 +1,8 @@
 #include "sim/host/transport.hpp"
 
-#include "engine/congestion/algorithms.hpp"
-#include "wire/hello.hpp"
-#include "wire/timeout.hpp"
+#include "core/engine/congestion/algorithms.hpp"
+#include "core/wire/hello.hpp"
+#include "core/wire/timeout.hpp"
 
 namespace verbena::sim {
 namespace {

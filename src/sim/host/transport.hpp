@@ -4,10 +4,10 @@
 #include <memory>
 #include <optional>
 
-#include "engine/attributes.hpp"
-#include "engine/congestion/controller.hpp"
+#include "core/engine/attributes.hpp"
+#include "core/engine/congestion/controller.hpp"
 #include "sim/fabric/path_times.hpp"
-#include "sim/workload.hpp"
+#include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 

@@ -1,10 +1,10 @@
-#include "study/input/document.hpp"
+#include "sim/input/document.hpp"
 
 #include <algorithm>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr size_t kMaxKeyParts = 16;
@@ -122,4 +122,4 @@ Result<> apply(const Setting& setting, Node& document) {
   return {};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

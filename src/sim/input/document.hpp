@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "study/input/text.hpp"
+#include "sim/input/text.hpp"
 
 // Keys and values with the place that each came from, whatever the format.
-namespace verbena::study {
+namespace verbena::sim {
 
 struct Node {
   enum class Kind : uint8_t { kValue, kList, kTable };
@@ -41,4 +41,4 @@ std::string value_text(const Node& node);
 
 Result<> apply(const Setting& setting, Node& document);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "study/input/loader.hpp"
+#include "sim/input/loader.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 using engine::congestion::Algorithm;
@@ -54,9 +54,9 @@ void read_time(Section& config, std::string_view key, T& target, Duration unit) 
   config.read(key, target, [&](std::string_view text) { return parse_time_in(text, unit); });
 }
 
-sim::Scenario ns3_defaults() {
-  sim::Scenario scenario = sim::ns3_scenario();
-  scenario.topology.nodes = {sim::NodeKind::kHost};
+Scenario ns3_defaults() {
+  Scenario scenario = ns3_scenario();
+  scenario.topology.nodes = {NodeKind::kHost};
   scenario.stop_time = 3010ms;
   scenario.transport.timeout = 0s;
   scenario.switches.buffer_bytes = 16 << 20;
@@ -108,14 +108,14 @@ void read_ns3_congestion(Section& config, engine::congestion::Config& congestion
   config.flag("SAMPLE_FEEDBACK", hpcc.sample_feedback);
 }
 
-void read_ns3_transport(Section& config, sim::Scenario& scenario) {
+void read_ns3_transport(Section& config, Scenario& scenario) {
   config.size("PACKET_PAYLOAD_SIZE", scenario.transport.mtu);
   bool has_window = true;
   bool global = true;
   config.flag("HAS_WIN", has_window);
   config.flag("GLOBAL_T", global);
-  scenario.transport.window = global ? sim::Window::kLargestBdp : sim::Window::kPathBdp;
-  if (!has_window) scenario.transport.window = sim::Window::kNone;
+  scenario.transport.window = global ? Window::kLargestBdp : Window::kPathBdp;
+  if (!has_window) scenario.transport.window = Window::kNone;
   scenario.transport.path_round_trip = !global;
   config.flag("ACK_HIGH_PRIO", scenario.quirks.acks_ignore_pause);
   config.count("INT_MULTI", scenario.quirks.telemetry_unit, 1, 1024);
@@ -136,7 +136,7 @@ void refuse_missing_modes(Section& config) {
 }
 
 void read_ns3_switches(Section& config, const Loader& loader) {
-  sim::SwitchSettings& switches = loader.scenario().switches;
+  SwitchSettings& switches = loader.scenario().switches;
   config.flag("ENABLE_QCN", switches.ecn);
   config.flag("ENABLE_PFC", switches.pfc);
   config.read("BUFFER_SIZE", switches.buffer_bytes, [](std::string_view text) {
@@ -167,7 +167,7 @@ Result<std::map<Rate, double>> parse_rate_map(std::string_view text) {
   return values;
 }
 
-void read_ecn_maps(Section& config, sim::SwitchSettings& switches) {
+void read_ecn_maps(Section& config, SwitchSettings& switches) {
   std::map<Rate, double> lower;
   std::map<Rate, double> upper;
   std::map<Rate, double> chances;
@@ -194,9 +194,9 @@ void read_ecn_maps(Section& config, sim::SwitchSettings& switches) {
 
 /// ns-3 stops at a link whose rate the maps lack. We scale the thresholds of the highest rate that they have.
 void fill_ecn_gaps(Section& config, const Loader& loader) {
-  sim::SwitchSettings& switches = loader.scenario().switches;
+  SwitchSettings& switches = loader.scenario().switches;
   std::set<Rate> missing;
-  for (const sim::Link& link : loader.topology().links) {
+  for (const Link& link : loader.topology().links) {
     if (switches.ecn && !switches.ecn_by_rate.contains(link.properties.rate))
       missing.insert(link.properties.rate);
   }
@@ -216,17 +216,16 @@ void fill_ecn_gaps(Section& config, const Loader& loader) {
 }
 
 /// "microseconds a b". The time counts from 2 s, where that simulator's flows start by custom; 0 is never.
-Result<std::vector<sim::LinkFailure>> parse_link_down(std::string_view text) {
+Result<std::vector<LinkFailure>> parse_link_down(std::string_view text) {
   const std::vector<std::string_view> fields = fields_of(text);
   if (fields.size() != 3) return fail("'{}' is not a time in microseconds and two nodes", text);
   const auto time = parse_time_in(fields[0], 1us);
   if (!time) return failure_of(time);
-  const auto a = parse_whole(fields[1], 0, sim::kMaxNodes);
-  const auto b = parse_whole(fields[2], 0, sim::kMaxNodes);
+  const auto a = parse_whole(fields[1], 0, kMaxNodes);
+  const auto b = parse_whole(fields[2], 0, kMaxNodes);
   if (!a || !b) return failure_of(a ? b : a);
-  std::vector<sim::LinkFailure> failures;
-  if (*time > 0s)
-    failures.push_back({static_cast<sim::NodeId>(*a), static_cast<sim::NodeId>(*b), 2s + *time});
+  std::vector<LinkFailure> failures;
+  if (*time > 0s) failures.push_back({static_cast<NodeId>(*a), static_cast<NodeId>(*b), 2s + *time});
   return failures;
 }
 
@@ -239,18 +238,18 @@ void read_ns3_outputs(Section& config, const Loader& loader) {
   add(HpccOutput::Kind::kPauses, "PFC_OUTPUT_FILE", "pfc.txt");
   add(HpccOutput::Kind::kQueues, "QLEN_MON_FILE", "");
 
-  sim::QueueMonitor& monitor = loader.scenario().queue_monitor.emplace(sim::QueueMonitor{2000ms, 2100ms});
+  QueueMonitor& monitor = loader.scenario().queue_monitor.emplace(QueueMonitor{2000ms, 2100ms});
   read_time(config, "QLEN_MON_START", monitor.start, 1ns);
   read_time(config, "QLEN_MON_END", monitor.end, 1ns);
   if (!config.has("QLEN_MON_FILE")) loader.scenario().queue_monitor.reset();
 }
 
 void read_ns3_fabric(Section& config, const Loader& loader) {
-  sim::Scenario& scenario = loader.scenario();
+  Scenario& scenario = loader.scenario();
   loader.read_topology_file(config, "TOPOLOGY_FILE");
   double loss = 0;
   config.fraction("ERROR_RATE_PER_LINK", loss);
-  for (sim::Link& link : scenario.topology.links) {
+  for (Link& link : scenario.topology.links) {
     if (link.properties.loss == 0) link.properties.loss = loss;
   }
   fill_ecn_gaps(config, loader);
@@ -298,7 +297,7 @@ Result<> load_hpcc_config(const Loader& loader) {
     if (auto set = apply(setting, is_hpcc_key(setting.key) ? *document : native); !set) return set;
   }
 
-  sim::Scenario& scenario = loader.scenario() = ns3_defaults();
+  Scenario& scenario = loader.scenario() = ns3_defaults();
   Reading reading;
   Section config(*document, "", reading);
   config.require({"TOPOLOGY_FILE", "FLOW_FILE"});
@@ -317,4 +316,4 @@ Result<> load_hpcc_config(const Loader& loader) {
   return finish(native, reading).and_then([&] { return report_unread_keys(*document, reading, input); });
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

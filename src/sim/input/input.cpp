@@ -1,8 +1,8 @@
-#include "study/input/input.hpp"
+#include "sim/input/input.hpp"
 
-#include "study/input/loader.hpp"
+#include "sim/input/loader.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 uint64_t checksum_of(std::string_view bytes) {
   uint64_t sum = 0xcbf29ce484222325;
@@ -32,19 +32,19 @@ void Loader::read_topology_file(Section& section, std::string_view key) const {
             [&](const Text& text) { return parse_topology(text, input.warnings); });
 }
 
-sim::FlowList Loader::read_flow_file(Section& section, std::string_view key) const {
-  sim::FlowList list;
+FlowList Loader::read_flow_file(Section& section, std::string_view key) const {
+  FlowList list;
   read_file(section, key, list,
             [&](const Text& text) { return parse_flows(text, topology(), input.warnings); });
   return list;
 }
 
 void Loader::read_validated(Section& section, const std::function<void()>& read_keys) const {
-  section.read_checked(read_keys, [&] { return sim::validate(scenario()); });
+  section.read_checked(read_keys, [&] { return validate(scenario()); });
 }
 
-std::string describe(const sim::Scenario& scenario) {
-  const sim::Topology& topology = scenario.topology;
+std::string describe(const Scenario& scenario) {
+  const Topology& topology = scenario.topology;
   const size_t hosts = topology.hosts().size();
   const size_t switches = topology.nodes.size() - hosts;
   return fmt::format("{} hosts, {} switch{}, {} links, seed {}", hosts, switches, switches == 1 ? "" : "es",
@@ -65,9 +65,8 @@ Result<Input> parse_input(const Text& file, const std::vector<Setting>& settings
       is_toml(file) ? load_scenario_file({input, read, std::filesystem::path(file.name).parent_path()})
                     : load_hpcc_config({input, read, ""});
   if (!loaded) return failure_of(loaded);
-  if (const auto valid = sim::validate(input.scenario); !valid)
-    return fail_at(file.name, valid.error().message);
+  if (const auto valid = validate(input.scenario); !valid) return fail_at(file.name, valid.error().message);
   return input;
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

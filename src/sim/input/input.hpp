@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "sim/scenario.hpp"
-#include "study/input/document.hpp"
-#include "study/input/tables.hpp"
+#include "sim/input/document.hpp"
+#include "sim/input/tables.hpp"
+#include "sim/model/scenario.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 /// The version of the TOML format that this program reads.
 inline constexpr uint64_t kScenarioFormat = 1;
@@ -35,7 +35,7 @@ struct Input {
   std::vector<Setting> settings;
   std::vector<SourceFile> sources;
   std::string title;
-  sim::Scenario scenario;
+  Scenario scenario;
   std::vector<HpccOutput> hpcc_outputs;
   Warnings warnings;
 };
@@ -44,9 +44,9 @@ struct Input {
 Result<Input> parse_input(const Text& file, const std::vector<Setting>& settings, const FileReader& read);
 bool is_toml(const Text& file);
 /// Its size and seed, in a few words.
-std::string describe(const sim::Scenario& scenario);
+std::string describe(const Scenario& scenario);
 
 /// FNV-1a: it tells versions of a file apart, and is the same everywhere.
 uint64_t checksum_of(std::string_view bytes);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <optional>
 
-#include "study/input/input.hpp"
-#include "study/input/section.hpp"
+#include "sim/input/input.hpp"
+#include "sim/input/section.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 /// An Input in the making, as the readers of its sections see it.
 struct Loader {
@@ -14,8 +14,8 @@ struct Loader {
   const FileReader& read;
   std::filesystem::path folder;  ///< From which the paths in the file count.
 
-  sim::Scenario& scenario() const { return input.scenario; }
-  const sim::Topology& topology() const { return input.scenario.topology; }
+  Scenario& scenario() const { return input.scenario; }
+  const Topology& topology() const { return input.scenario.topology; }
 
   /// Sets `target` from the file that `key` names, if it is given. `parse` turns a Text into a Result.
   template <typename T, typename Parse>
@@ -30,8 +30,8 @@ struct Loader {
 
   std::optional<Text> open(Section& section, std::string_view key) const;
   void read_topology_file(Section& section, std::string_view key) const;
-  sim::FlowList read_flow_file(Section& section, std::string_view key) const;
-  /// Runs `read_keys`, and lays any fault that sim::validate() finds in the settings at its key.
+  FlowList read_flow_file(Section& section, std::string_view key) const;
+  /// Runs `read_keys`, and lays any fault that validate() finds in the settings at its key.
   void read_validated(Section& section, const std::function<void()>& read_keys) const;
 };
 
@@ -40,9 +40,9 @@ Result<> load_scenario_file(const Loader& loader);
 
 // The parts of a TOML scenario.
 void read_settings(Section& root, const Loader& loader);
-void read_host_settings(Section& section, sim::HostSettings& host);
+void read_host_settings(Section& section, HostSettings& host);
 void read_topology(Section section, const Loader& loader);
 /// [[link_override]], [[failure]] and [[host_override]].
 void read_exceptions(Section& root, const Loader& loader);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

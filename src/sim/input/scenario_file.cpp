@@ -1,8 +1,8 @@
 // A TOML scenario as a whole.
 
-#include "study/input/traffic_kind.hpp"
+#include "sim/input/traffic_kind.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 /// The file's own keys, then its chosen variant, then the settings: the later wins.
@@ -50,8 +50,7 @@ void read_traffic(Section& entry, const Loader& loader) {
     loader.scenario().traffic.push_back(kinds[index].read(entry, loader));
   }
   if (!entry.ok() || !loader.scenario().verify_payload) return;
-  if (const auto valid = sim::validate(loader.scenario()); !valid)
-    entry.complain("size", valid.error().message);
+  if (const auto valid = validate(loader.scenario()); !valid) entry.complain("size", valid.error().message);
 }
 
 }  // namespace
@@ -68,8 +67,8 @@ Result<> load_scenario_file(const Loader& loader) {
   for (const char* read_elsewhere : {"variant", "variants", "sweep", "quick"}) root.find(read_elsewhere);
   bool like_ns3 = false;
   root.choice("preset", like_ns3, {{"roce", false}, {"ns3", true}});
-  if (like_ns3) loader.scenario() = sim::ns3_scenario();
-  loader.scenario().topology.nodes = {sim::NodeKind::kHost};  // So that the settings can be validated alone.
+  if (like_ns3) loader.scenario() = ns3_scenario();
+  loader.scenario().topology.nodes = {NodeKind::kHost};  // So that the settings can be validated alone.
   read_settings(root, loader);
 
   root.require({"topology", "traffic"});
@@ -80,4 +79,4 @@ Result<> load_scenario_file(const Loader& loader) {
   return finish(*document, reading);
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,6 +1,6 @@
-#include "study/input/section.hpp"
+#include "sim/input/section.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 const Node kEmptyTable;
@@ -9,13 +9,13 @@ std::string child_path(const std::string& path, std::string_view key) {
   return path.empty() || key.empty() ? path + std::string(key) : fmt::format("{}.{}", path, key);
 }
 
-Result<> append_nodes(std::string_view text, const sim::Topology& topology, std::vector<sim::NodeId>& nodes) {
+Result<> append_nodes(std::string_view text, const Topology& topology, std::vector<NodeId>& nodes) {
   for (const std::string_view range : split(text, ", \t")) {
     const size_t dash = range.find('-');
     const auto first = parse_count(range.substr(0, dash));
     const auto last = dash == std::string_view::npos ? first : parse_count(range.substr(dash + 1));
     if (!first || !last || *last < *first) return fail("'{}' is neither a node nor a range like 0-15", range);
-    if (auto exists = sim::check_node(topology, *last); !exists) return exists;
+    if (auto exists = check_node(topology, *last); !exists) return exists;
     for (uint64_t node = *first; node <= *last; ++node) nodes.push_back(node);
     if (nodes.size() > topology.nodes.size()) return fail("'{}' names a node that is already listed", range);
   }
@@ -105,7 +105,7 @@ Result<size_t> Section::parse_choice(std::string_view text, const std::vector<st
   return fail("'{}' is not one of {}", text, join(names, ", "));
 }
 
-bool Section::nodes(std::string_view key, std::vector<sim::NodeId>& target, const sim::Topology& topology) {
+bool Section::nodes(std::string_view key, std::vector<NodeId>& target, const Topology& topology) {
   const Node* node = find(key);
   if (node == nullptr || !ok()) return false;
   std::string text = node->text;
@@ -119,18 +119,18 @@ bool Section::nodes(std::string_view key, std::vector<sim::NodeId>& target, cons
   return ok();
 }
 
-bool Section::hosts(std::string_view key, std::vector<sim::NodeId>& target, const sim::Topology& topology) {
+bool Section::hosts(std::string_view key, std::vector<NodeId>& target, const Topology& topology) {
   if (!nodes(key, target, topology)) return false;
-  for (const sim::NodeId node : target) {
-    if (const auto valid = sim::check_host(topology, node); !valid) complain(key, valid.error().message);
+  for (const NodeId node : target) {
+    if (const auto valid = check_host(topology, node); !valid) complain(key, valid.error().message);
   }
   return ok();
 }
 
-bool Section::host(std::string_view key, sim::NodeId& target, const sim::Topology& topology) {
+bool Section::host(std::string_view key, NodeId& target, const Topology& topology) {
   return read(key, target, [&](std::string_view text) {
     return parse_whole(text, 0, topology.nodes.size() - 1).and_then([&](uint64_t node) {
-      return sim::check_host(topology, node).map([&] { return node; });
+      return check_host(topology, node).map([&] { return node; });
     });
   });
 }
@@ -198,4 +198,4 @@ Result<> finish(const Node& document, const Reading& reading) {
   return {};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

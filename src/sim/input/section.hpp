@@ -6,13 +6,13 @@
 #include <map>
 #include <optional>
 
-#include "base/units.hpp"
-#include "sim/topology.hpp"
-#include "study/input/document.hpp"
+#include "core/base/units.hpp"
+#include "sim/input/document.hpp"
+#include "sim/model/topology.hpp"
 
 // Typed reading of a document. A key that is absent leaves its target alone. The first fault is kept with
 // its place, so a reader states its keys one after another and checks nothing in between.
-namespace verbena::study {
+namespace verbena::sim {
 
 /// What the sections of one document share.
 struct Reading {
@@ -73,11 +73,11 @@ class Section {
     });
   }
 
-  bool host(std::string_view key, sim::NodeId& target, const sim::Topology& topology);
+  bool host(std::string_view key, NodeId& target, const Topology& topology);
   /// A list of numbers and ranges, such as [0, "4-7"], or the same as text: "0, 4-7".
-  bool hosts(std::string_view key, std::vector<sim::NodeId>& target, const sim::Topology& topology);
+  bool hosts(std::string_view key, std::vector<NodeId>& target, const Topology& topology);
   /// The same, for any nodes.
-  bool nodes(std::string_view key, std::vector<sim::NodeId>& target, const sim::Topology& topology);
+  bool nodes(std::string_view key, std::vector<NodeId>& target, const Topology& topology);
 
   /// Empty if it is absent.
   Section section(std::string_view key);
@@ -119,4 +119,4 @@ std::vector<UnknownKey> unknown_keys(const Node& document, const Reading& readin
 /// The reading's first fault, or else its first unknown key.
 Result<> finish(const Node& document, const Reading& reading);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

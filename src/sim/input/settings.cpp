@@ -1,13 +1,13 @@
 // The sections of a TOML scenario that do not depend on the topology.
 
-#include "study/input/loader.hpp"
+#include "sim/input/loader.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 namespace congestion = engine::congestion;
 
-void read_framing(Section section, sim::Framing& framing) {
+void read_framing(Section section, Framing& framing) {
   section.size("header", framing.header_bytes);
   section.size("data_transport", framing.data_transport_bytes);
   section.size("ack_transport", framing.ack_transport_bytes);
@@ -17,7 +17,7 @@ void read_framing(Section section, sim::Framing& framing) {
   section.size("gap", framing.gap_bytes);
 }
 
-void read_switch(Section section, sim::SwitchSettings& switches) {
+void read_switch(Section section, SwitchSettings& switches) {
   section.size("buffer", switches.buffer_bytes);
   section.number("alpha", switches.alpha);
   section.size("reserved", switches.reserved_bytes);
@@ -27,14 +27,13 @@ void read_switch(Section section, sim::SwitchSettings& switches) {
   section.flag("ecn", switches.ecn);
   if (!section.has("ecn_min") && !section.has("ecn_max") && !section.has("ecn_chance")) return;
   switches.ecn_by_rate.clear();
-  sim::EcnThresholds& thresholds = switches.ecn_thresholds.emplace();
+  EcnThresholds& thresholds = switches.ecn_thresholds.emplace();
   section.size("ecn_min", thresholds.min_bytes);
   section.size("ecn_max", thresholds.max_bytes);
   section.fraction("ecn_chance", thresholds.max_chance);
 }
 
-Result<sim::Window> parse_window(std::string_view text, uint64_t& bytes) {
-  using sim::Window;
+Result<Window> parse_window(std::string_view text, uint64_t& bytes) {
   constexpr Window kNamed[] = {Window::kAuto, Window::kNone, Window::kLargestBdp, Window::kPathBdp};
   if (const auto size = parse_size(text)) {
     bytes = *size;
@@ -45,11 +44,11 @@ Result<sim::Window> parse_window(std::string_view text, uint64_t& bytes) {
   return kNamed[*named];
 }
 
-void read_transport(Section section, sim::TransportSettings& transport) {
+void read_transport(Section section, TransportSettings& transport) {
   section.size("mtu", transport.mtu);
   section.duration("timeout", transport.timeout);
   section.count("retries", transport.retry_count, 0, 7);
-  section.count("ack_priority", transport.ack_priority, 0, sim::kPriorities - 1);
+  section.count("ack_priority", transport.ack_priority, 0, kPriorities - 1);
   section.read("window", transport.window,
                [&](std::string_view text) { return parse_window(text, transport.window_bytes); });
   section.flag("path_round_trip", transport.path_round_trip);
@@ -121,7 +120,7 @@ void read_recovery(Section& section, engine::RecoveryConfig& recovery) {
 
 }  // namespace
 
-void read_host_settings(Section& section, sim::HostSettings& host) {
+void read_host_settings(Section& section, HostSettings& host) {
   using engine::Arbitration;
   using engine::StatelessMode;
   read_recovery(section, host.nic.recovery);
@@ -137,7 +136,7 @@ void read_host_settings(Section& section, sim::HostSettings& host) {
 }
 
 void read_settings(Section& root, const Loader& loader) {
-  sim::Scenario& scenario = loader.scenario();
+  Scenario& scenario = loader.scenario();
   loader.read_validated(root, [&] {
     root.count("seed", scenario.seed);
     root.duration("stop_time", scenario.stop_time);
@@ -152,4 +151,4 @@ void read_settings(Section& root, const Loader& loader) {
   });
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

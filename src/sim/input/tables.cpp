@@ -1,12 +1,12 @@
-#include "study/input/tables.hpp"
+#include "sim/input/tables.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/units.hpp"
-#include "sim/scenario.hpp"
+#include "core/base/units.hpp"
+#include "sim/model/scenario.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 /// One row whose columns have names. It keeps the first fault.
@@ -47,29 +47,29 @@ class Columns {
   Result<> result_;
 };
 
-Result<sim::Link> parse_link(const Row& row, const sim::Topology& topology) {
+Result<Link> parse_link(const Row& row, const Topology& topology) {
   static const std::string names[] = {"node", "other node", "rate", "delay", "loss"};
   Columns columns(row, names);
-  sim::Link link;
+  Link link;
   columns.count(link.a, 0, UINT32_MAX);
   columns.count(link.b, 0, UINT32_MAX);
   columns.read(link.properties.rate, parse_bit_rate);
   columns.read(link.properties.delay, [](auto text) { return parse_time_in(text, std::chrono::seconds(1)); });
   columns.read(link.properties.loss, parse_fraction);
-  return columns.result().and_then([&] { return sim::check_link(topology, link); }).map([&] { return link; });
+  return columns.result().and_then([&] { return check_link(topology, link); }).map([&] { return link; });
 }
 
-Result<sim::Flow> parse_flow(const Row& row, const sim::Topology& topology) {
+Result<Flow> parse_flow(const Row& row, const Topology& topology) {
   static const std::string names[] = {"source", "destination", "priority", "port", "bytes", "start time"};
   Columns columns(row, names);
-  sim::Flow flow;
+  Flow flow;
   columns.count(flow.source, 0, UINT32_MAX);
   columns.count(flow.destination, 0, UINT32_MAX);
-  columns.count(flow.priority, 0, sim::kPriorities - 1);
+  columns.count(flow.priority, 0, kPriorities - 1);
   columns.count(flow.destination_port, 0, UINT16_MAX);
   columns.read(flow.bytes, parse_size);
   columns.read(flow.start, [](auto text) { return parse_time_in(text, std::chrono::seconds(1)); });
-  return columns.result().and_then([&] { return sim::check_flow(topology, flow); }).map([&] { return flow; });
+  return columns.result().and_then([&] { return check_flow(topology, flow); }).map([&] { return flow; });
 }
 
 /// Reads `count` rows. What follows them is notes, as in ns-3, but a row that would parse earns a warning.
@@ -95,7 +95,7 @@ Result<> read_counted(Rows& rows, uint64_t count, std::string_view noun, std::ve
 }
 
 /// The numbers may take several lines.
-Result<> read_switches(Rows& rows, uint64_t count, sim::Topology& topology) {
+Result<> read_switches(Rows& rows, uint64_t count, Topology& topology) {
   for (uint64_t seen = 0; seen < count;) {
     const auto row = rows.next();
     if (!row) return fail("the file ends after {} of its {} switches", seen, count);
@@ -105,21 +105,21 @@ Result<> read_switches(Rows& rows, uint64_t count, sim::Topology& topology) {
         return fail("'{}' does not fit the first line's count of {} switches", row->text, count);
       if (!node) return fail("switch {} of {}: {}", seen, count, node.error().message);
       if (!topology.is_host(*node)) return fail("switch {} is listed twice", *node);
-      topology.nodes[*node] = sim::NodeKind::kSwitch;
+      topology.nodes[*node] = NodeKind::kSwitch;
     }
   }
   return {};
 }
 
-Result<sim::SizePoint> parse_size_point(const Row& row, const std::vector<sim::SizePoint>& before) {
+Result<SizePoint> parse_size_point(const Row& row, const std::vector<SizePoint>& before) {
   static const std::string names[] = {"bytes", "cumulative share"};
   Columns columns(row, names);
-  sim::SizePoint point;
+  SizePoint point;
   columns.read(point.bytes, parse_size);
   columns.read(point.share,
                [](std::string_view text) { return parse_number(text.substr(0, text.find('%'))); });
   if (!columns.result()) return failure_of(columns.result());
-  if (point.bytes > sim::kMaxFlowBytes) return fail("'{}' is over the limit of 1TiB for a flow", row.text);
+  if (point.bytes > kMaxFlowBytes) return fail("'{}' is over the limit of 1TiB for a flow", row.text);
   if (!before.empty() && (point.bytes < before.back().bytes || point.share < before.back().share)) {
     return fail("'{}' is below the row before it; a cumulative distribution only rises", row.text);
   }
@@ -141,7 +141,7 @@ Result<Rate> parse_bit_rate(std::string_view text) {
   return bits ? Rate{*bits} : parse_rate(text);
 }
 
-Result<sim::Topology> parse_topology(const Text& text, Warnings& warnings) {
+Result<Topology> parse_topology(const Text& text, Warnings& warnings) {
   static const std::string names[] = {"nodes", "switches", "links"};
   const auto plain = plain_text(text);
   if (!plain) return failure_of(plain);
@@ -150,11 +150,11 @@ Result<sim::Topology> parse_topology(const Text& text, Warnings& warnings) {
   uint64_t nodes = 1;
   uint64_t switches = 0;
   uint64_t links = 0;
-  header.count(nodes, 1, sim::kMaxNodes);
+  header.count(nodes, 1, kMaxNodes);
   header.count(switches, 0, nodes - 1);
-  header.count(links, 0, sim::kMaxLinks);
+  header.count(links, 0, kMaxLinks);
 
-  sim::Topology topology{.nodes = std::vector(nodes, sim::NodeKind::kHost)};
+  Topology topology{.nodes = std::vector(nodes, NodeKind::kHost)};
   const auto begun = header.result().and_then([&] { return read_switches(rows, switches, topology); });
   if (!begun) return fail_at(rows.where(), begun.error().message);
   return read_counted(rows, links, "links", topology.links, warnings,
@@ -162,27 +162,27 @@ Result<sim::Topology> parse_topology(const Text& text, Warnings& warnings) {
       .map([&] { return std::move(topology); });
 }
 
-Result<sim::FlowList> parse_flows(const Text& text, const sim::Topology& topology, Warnings& warnings) {
+Result<FlowList> parse_flows(const Text& text, const Topology& topology, Warnings& warnings) {
   static const std::string names[] = {"the number of flows"};
   const auto plain = plain_text(text);
   if (!plain) return failure_of(plain);
   Rows rows(text.name, *plain);
   Columns header(rows.next().value_or(Row{}), names);
   uint64_t count = 0;
-  header.count(count, 0, sim::kMaxFlows);
+  header.count(count, 0, kMaxFlows);
   if (!header.result()) return fail_at(rows.where(), header.result().error().message);
 
-  sim::FlowList list;
+  FlowList list;
   return read_counted(rows, count, "flows", list.flows, warnings,
                       [&](const Row& row) { return parse_flow(row, topology); })
       .map([&] { return std::move(list); });
 }
 
-Result<std::vector<sim::SizePoint>> parse_flow_sizes(const Text& text) {
+Result<std::vector<SizePoint>> parse_flow_sizes(const Text& text) {
   const auto plain = plain_text(text);
   if (!plain) return failure_of(plain);
   Rows rows(text.name, *plain);
-  std::vector<sim::SizePoint> points;
+  std::vector<SizePoint> points;
   std::string last_row = rows.where();
   while (const auto row = rows.next()) {
     const bool heading = points.empty() && row->text.find_first_of("0123456789") == std::string_view::npos;
@@ -197,8 +197,8 @@ Result<std::vector<sim::SizePoint>> parse_flow_sizes(const Text& text) {
   if (std::abs(whole - 100) > 1e-4 && std::abs(whole - 1) > 1e-6) {
     return fail_at(last_row, fmt::format("the last share is {}, and must be 100 (per cent) or 1", whole));
   }
-  for (sim::SizePoint& point : points) point.share /= whole;
+  for (SizePoint& point : points) point.share /= whole;
   return points;
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,14 +1,14 @@
-#include "study/input/text.hpp"
+#include "sim/input/text.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <numeric>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 #include "os/descriptor.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr uintmax_t kMaxFileBytes = uintmax_t{2} << 30;
@@ -151,4 +151,4 @@ Result<bool> parse_flag(std::string_view text) {
   return fail("'{}' is neither true (1) nor false (0)", text);
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

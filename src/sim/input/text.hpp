@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include "base/result.hpp"
-#include "base/text.hpp"
+#include "core/base/result.hpp"
+#include "core/base/text.hpp"
 
 // Text files as people save them: with a byte-order mark, any line ending, tabs, blank lines and comments.
-namespace verbena::study {
+namespace verbena::sim {
 
 struct Text {
   std::string name;  ///< As errors give it.
@@ -65,4 +65,4 @@ std::optional<std::string> closest(std::string_view word, std::span<const std::s
 Result<uint64_t> parse_whole(std::string_view text, uint64_t least, uint64_t most);
 Result<bool> parse_flag(std::string_view text);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

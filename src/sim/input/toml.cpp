@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <sstream>
 
-#include "study/input/document.hpp"
+#include "sim/input/document.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr int kMaxDepth = 16;
@@ -84,4 +84,4 @@ Result<Node> parse_toml(const Text& text) {
   }
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/result.hpp"
-#include "base/units.hpp"
+#include "core/base/result.hpp"
+#include "core/base/units.hpp"
 
 namespace verbena::sim {
 

@@ -1,9 +1,9 @@
-// The patterns whose flows are known before the run.
+#include "sim/model/generators.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "sim/patterns/patterns.hpp"
+#include "sim/model/scenario.hpp"
 
 namespace verbena::sim {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "base/units.hpp"
-#include "sim/results.hpp"
+#include "core/base/units.hpp"
+#include "sim/model/results.hpp"
 
 namespace verbena::sim {
 

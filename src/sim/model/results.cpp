@@ -1,4 +1,4 @@
-#include "sim/results.hpp"
+#include "sim/model/results.hpp"
 
 #include <array>
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/counters.hpp"
-#include "sim/traffic.hpp"
+#include "core/engine/counters.hpp"
+#include "sim/model/traffic.hpp"
 
 // What a run gives. All of it follows from the scenario alone. Times count from the start of the run.
 namespace verbena::sim {

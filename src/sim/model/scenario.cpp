@@ -1,8 +1,8 @@
-#include "sim/scenario.hpp"
+#include "sim/model/scenario.hpp"
 
 #include <algorithm>
 
-#include "sim/checks.hpp"
+#include "sim/model/checks.hpp"
 
 namespace verbena::sim {
 namespace {

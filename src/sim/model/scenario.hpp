@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "base/result.hpp"
-#include "engine/config.hpp"
-#include "engine/congestion/config.hpp"
-#include "sim/topology.hpp"
-#include "sim/traffic.hpp"
+#include "core/base/result.hpp"
+#include "core/engine/config.hpp"
+#include "core/engine/congestion/config.hpp"
+#include "sim/model/topology.hpp"
+#include "sim/model/traffic.hpp"
 
 // Everything that a run needs. docs/simulator-model.md says what each setting does.
 namespace verbena::sim {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "sim/workload.hpp"
+#include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 

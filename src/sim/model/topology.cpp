@@ -1,6 +1,6 @@
-#include "sim/topology.hpp"
+#include "sim/model/topology.hpp"
 
-#include "sim/checks.hpp"
+#include "sim/model/checks.hpp"
 
 namespace verbena::sim {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "base/rate.hpp"
-#include "base/result.hpp"
-#include "base/time.hpp"
-#include "wire/address.hpp"
+#include "core/base/rate.hpp"
+#include "core/base/result.hpp"
+#include "core/base/time.hpp"
+#include "core/wire/address.hpp"
 
 namespace verbena::sim {
 

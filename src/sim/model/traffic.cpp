@@ -1,9 +1,9 @@
-#include "sim/traffic.hpp"
+#include "sim/model/traffic.hpp"
 
 #include <algorithm>
 
-#include "sim/checks.hpp"
-#include "sim/patterns/patterns.hpp"
+#include "sim/model/checks.hpp"
+#include "sim/model/generators.hpp"
 
 namespace verbena::sim {
 namespace {

@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "base/time.hpp"
-#include "sim/topology.hpp"
+#include "core/base/time.hpp"
+#include "sim/model/topology.hpp"
 
 // What the hosts do. Times count from the start of the run. An empty list of hosts means all of them.
 namespace verbena::sim {

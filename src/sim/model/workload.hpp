@@ -5,11 +5,11 @@
 #include <functional>
 #include <string>
 
-#include "base/random.hpp"
-#include "base/result.hpp"
-#include "engine/completion_queue.hpp"
-#include "engine/nic.hpp"
-#include "sim/scenario.hpp"
+#include "core/base/random.hpp"
+#include "core/base/result.hpp"
+#include "core/engine/completion_queue.hpp"
+#include "core/engine/nic.hpp"
+#include "sim/model/scenario.hpp"
 
 // How applications run on simulated hosts, and programs on simulated switches. Everything happens in
 // callbacks on one thread, and takes no simulated time: a workload models its CPU with Cluster::at().

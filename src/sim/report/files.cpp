@@ -1,4 +1,4 @@
-#include "study/output/files.hpp"
+#include "sim/report/files.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 namespace fs = std::filesystem;
@@ -91,4 +91,4 @@ Result<> FileSet::commit() {
   return {};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "study/input/input.hpp"
+#include "sim/input/input.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 /// Checks outputs before any is written.
 class OutputPlan {
@@ -46,4 +46,4 @@ class FileSet {
   Result<> result_;
 };
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "sim/results.hpp"
-#include "study/input/input.hpp"
+#include "sim/input/input.hpp"
+#include "sim/model/results.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 /// The contents of one of the HPCC ns-3 simulator's output files.
-std::string hpcc_file(HpccOutput::Kind kind, const sim::Topology& topology, const sim::Results& results);
+std::string hpcc_file(HpccOutput::Kind kind, const Topology& topology, const Results& results);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,14 +1,14 @@
 // The only file that sees nlohmann-json.
 
-#include "study/output/json.hpp"
+#include "sim/report/json.hpp"
 
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "base/version.hpp"
-#include "study/output/summary.hpp"
+#include "core/base/version.hpp"
+#include "sim/report/summary.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -23,9 +23,9 @@ Json json_number(double value) {
                                                                 : Json(value);
 }
 
-Json json_metrics(const std::vector<sim::Metric>& metrics) {
+Json json_metrics(const std::vector<Metric>& metrics) {
   Json object = Json::object();
-  for (const sim::Metric& metric : metrics) object[metric.name] = json_number(metric.value);
+  for (const Metric& metric : metrics) object[metric.name] = json_number(metric.value);
   return object;
 }
 
@@ -35,7 +35,7 @@ Json json_origin(const Origin& origin) {
   return {{"file", origin.name}, {"settings", origin.settings}, {"text", origin.text}};
 }
 
-Json json_packets(const sim::PacketTotals& packets) {
+Json json_packets(const PacketTotals& packets) {
   return {{"sent", packets.sent},
           {"delivered", packets.delivered},
           {"lost_on_links", packets.lost_on_links},
@@ -51,15 +51,15 @@ Json json_axis(const Axis& axis) {
 
 }  // namespace
 
-std::string run_json(const Input& input, const sim::Results& results) {
+std::string run_json(const Input& input, const Results& results) {
   Json json = json_header();
   json["title"] = input.title;
   json["seed"] = input.scenario.seed;
   json["summary"] = json_metrics(summarize(results));
   Json& outcomes = json["outcomes"] = Json::object();
-  std::map<sim::Outcome, uint64_t> counts;
-  for (const sim::FlowResult& flow : results.flows) ++counts[flow.outcome];
-  for (const auto& [outcome, count] : counts) outcomes[std::string(sim::name(outcome))] = count;
+  std::map<Outcome, uint64_t> counts;
+  for (const FlowResult& flow : results.flows) ++counts[flow.outcome];
+  for (const auto& [outcome, count] : counts) outcomes[std::string(name(outcome))] = count;
   json["packets"] = json_packets(results.packets);
   for (const engine::CounterField& field : engine::counter_fields()) {
     json["counters"][std::string(field.name)] = results.engine.*field.value;
@@ -108,7 +108,7 @@ std::string sweep_json(const Origin& origin, const Table& table) {
   return dump(json);
 }
 
-std::string experiment_json(const std::string& name, bool quick, const std::vector<sim::Metric>& figures,
+std::string experiment_json(const std::string& name, bool quick, const std::vector<Metric>& figures,
                             const Report& report) {
   Json json = json_header();
   json["experiment"] = name;
@@ -131,4 +131,4 @@ std::string charts_json(const std::vector<Chart>& charts) {
   return text;
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

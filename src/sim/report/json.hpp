@@ -4,30 +4,30 @@
 #include <string>
 #include <vector>
 
-#include "sim/results.hpp"
-#include "study/input/input.hpp"
-#include "study/output/report.hpp"
+#include "sim/input/input.hpp"
+#include "sim/model/results.hpp"
+#include "sim/report/report.hpp"
 
 // Every JSON file that we write or read. Each has "format" and "version".
-namespace verbena::study {
+namespace verbena::sim {
 
 inline constexpr uint64_t kResultsFormat = 1;
 
 /// What a sweep keeps of one run.
 struct PointResult {
   uint64_t seed = 0;
-  std::vector<sim::Metric> summary;
+  std::vector<Metric> summary;
   std::vector<std::string> warnings;
 };
 
-std::string run_json(const Input& input, const sim::Results& results);
+std::string run_json(const Input& input, const Results& results);
 /// Nothing if the text is not what run_json() writes.
 std::optional<PointResult> parse_run_json(const std::string& text);
 
 std::string sweep_json(const Origin& origin, const Table& table);
-std::string experiment_json(const std::string& name, bool quick, const std::vector<sim::Metric>& figures,
+std::string experiment_json(const std::string& name, bool quick, const std::vector<Metric>& figures,
                             const Report& report);
 /// For the page's script. It has no '<', so it can stand inside a script element.
 std::string charts_json(const std::vector<Chart>& charts);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "base/version.hpp"
-#include "study/output/json.hpp"
-#include "study/output/report.hpp"
+#include "core/base/version.hpp"
+#include "sim/report/json.hpp"
+#include "sim/report/report.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 // The build makes these from Chart.js, page.js and page.css.
 extern const char* const kChartLibrary;
@@ -89,4 +89,4 @@ std::string to_page(const Report& report) {
       kPageScript);
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

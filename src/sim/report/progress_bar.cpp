@@ -1,4 +1,4 @@
-#include "study/output/progress_bar.hpp"
+#include "sim/report/progress_bar.hpp"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 
 #include "os/clock.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr size_t kBarWidth = 30;
@@ -26,7 +26,7 @@ ProgressBar::~ProgressBar() {
   if (visible_) std::fputs("\r\033[K", stderr);
 }
 
-Result<sim::Results> ProgressBar::simulate(const sim::Scenario& scenario) {
+Result<Results> ProgressBar::simulate(const Scenario& scenario) {
   if (!visible_) return sim::simulate(scenario);
   double counted = 0;
   auto results = sim::simulate(
@@ -50,4 +50,4 @@ void ProgressBar::advance(double runs, bool finished) {
              seconds, count);
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "base/time.hpp"
-#include "sim/simulate.hpp"
+#include "core/base/time.hpp"
+#include "sim/workloads/simulate.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 /// The progress of some runs, on standard error if that is a terminal. It wipes its line when it goes.
 class ProgressBar {
@@ -16,7 +16,7 @@ class ProgressBar {
   ~ProgressBar();
 
   /// For one run, on any thread.
-  Result<sim::Results> simulate(const sim::Scenario& scenario);
+  Result<Results> simulate(const Scenario& scenario);
 
  private:
   void advance(double runs, bool finished);
@@ -31,4 +31,4 @@ class ProgressBar {
   size_t finished_ = 0;
 };
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,11 +1,11 @@
-#include "study/output/report.hpp"
+#include "sim/report/report.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 std::string csv_field(const Cell& cell) {
@@ -81,4 +81,4 @@ std::string to_text(const Table& table) {
   return text;
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

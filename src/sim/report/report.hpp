@@ -6,7 +6,7 @@
 #include <vector>
 
 // What a page shows. All strings are plain text, whoever wrote them.
-namespace verbena::study {
+namespace verbena::sim {
 
 /// A number that is not finite is shown as an empty cell.
 using Cell = std::variant<double, std::string>;
@@ -68,4 +68,4 @@ std::string to_page(const Report& report);
 /// For people: whole numbers in full, others to four digits.
 std::string show(const Cell& cell);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,42 +1,42 @@
-#include "study/output/run_files.hpp"
+#include "sim/report/run_files.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "study/output/files.hpp"
-#include "study/output/hpcc_files.hpp"
-#include "study/output/json.hpp"
-#include "study/output/run_report.hpp"
-#include "study/output/summary.hpp"
+#include "sim/report/files.hpp"
+#include "sim/report/hpcc_files.hpp"
+#include "sim/report/json.hpp"
+#include "sim/report/run_report.hpp"
+#include "sim/report/summary.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 // These tables hold only numbers and our own words, and can have millions of rows, so they skip Table.
 
-std::string flows_csv(const Input&, const sim::Results& results) {
+std::string flows_csv(const Input&, const Results& results) {
   std::string csv =
       "flow,traffic,source,destination,priority,bytes,start_ns,outcome,fct_ns,standalone_ns,slowdown,"
       "bytes_delivered,packets_resent\n";
   size_t number = 0;
-  for (const sim::FlowResult& one : results.flows) {
-    const sim::Flow& flow = one.flow;
-    const std::string times = one.outcome != sim::Outcome::kFinished
+  for (const FlowResult& one : results.flows) {
+    const Flow& flow = one.flow;
+    const std::string times = one.outcome != Outcome::kFinished
                                   ? ",,"
                                   : fmt::format("{},{},{:.6g}", one.completion_time.count(),
                                                 one.standalone_time.count(), slowdown(one));
     csv += fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", ++number, one.traffic + 1, flow.source,
-                       flow.destination, flow.priority, flow.bytes, flow.start.count(),
-                       sim::name(one.outcome), times, one.bytes_delivered, one.packets_resent);
+                       flow.destination, flow.priority, flow.bytes, flow.start.count(), name(one.outcome),
+                       times, one.bytes_delivered, one.packets_resent);
   }
   return csv;
 }
 
-std::string ports_csv(const Input&, const sim::Results& results) {
+std::string ports_csv(const Input&, const Results& results) {
   std::string csv =
       "node,port,peer,rate_bps,packets_sent,bytes_sent,packets_marked,packets_dropped,peak_queue_bytes,"
       "pauses_received,paused_ns\n";
-  for (const sim::PortResult& port : results.ports) {
+  for (const PortResult& port : results.ports) {
     csv += fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", port.node, port.port, port.peer,
                        port.rate.bits_per_second, port.packets_sent, port.bytes_sent, port.packets_marked,
                        port.packets_dropped, port.peak_queue_bytes, port.pauses_received,
@@ -45,9 +45,9 @@ std::string ports_csv(const Input&, const sim::Results& results) {
   return csv;
 }
 
-std::string timeline_csv(const Input&, const sim::Results& results) {
+std::string timeline_csv(const Input&, const Results& results) {
   std::string csv = "time_ns,interval_ns,payload_bytes,peak_queue_bytes,queued_bytes,pauses,paused_ports\n";
-  for (const sim::Sample& sample : results.samples) {
+  for (const Sample& sample : results.samples) {
     csv += fmt::format("{},{},{},{},{},{},{}\n", sample.time.count(), sample.interval.count(),
                        sample.payload_bytes, sample.peak_queue_bytes, sample.queued_bytes, sample.pauses,
                        sample.paused_ports);
@@ -55,20 +55,20 @@ std::string timeline_csv(const Input&, const sim::Results& results) {
   return csv;
 }
 
-std::string pauses_csv(const Input&, const sim::Results& results) {
+std::string pauses_csv(const Input&, const Results& results) {
   std::string csv = "time_ns,node,port,priority,event\n";
-  for (const sim::PauseEvent& event : results.pauses) {
+  for (const PauseEvent& event : results.pauses) {
     csv += fmt::format("{},{},{},{},{}\n", event.time.count(), event.node, event.port, event.priority,
                        event.pause ? "pause" : "resume");
   }
   return csv;
 }
 
-std::string run_page(const Input& input, const sim::Results& results) {
+std::string run_page(const Input& input, const Results& results) {
   return to_page(run_report(input, results));
 }
 
-constexpr std::pair<const char*, std::string (*)(const Input&, const sim::Results&)> kRunFiles[] = {
+constexpr std::pair<const char*, std::string (*)(const Input&, const Results&)> kRunFiles[] = {
     {"flows.csv", flows_csv},   {"ports.csv", ports_csv},  {"timeline.csv", timeline_csv},
     {"pauses.csv", pauses_csv}, {"report.html", run_page}, {"summary.json", run_json}};
 
@@ -86,7 +86,7 @@ Result<> prepare_outputs(const Input& input, const std::filesystem::path& folder
   return result;
 }
 
-Result<> write_hpcc_outputs(const Input& input, const sim::Results& results) {
+Result<> write_hpcc_outputs(const Input& input, const Results& results) {
   FileSet files;
   for (const HpccOutput& output : input.hpcc_outputs) {
     files.add(output.path, hpcc_file(output.kind, input.scenario.topology, results));
@@ -94,11 +94,10 @@ Result<> write_hpcc_outputs(const Input& input, const sim::Results& results) {
   return files.commit();
 }
 
-Result<> write_run_folder(const Input& input, const sim::Results& results,
-                          const std::filesystem::path& folder) {
+Result<> write_run_folder(const Input& input, const Results& results, const std::filesystem::path& folder) {
   FileSet files;
   for (const auto& [name, contents] : kRunFiles) files.add(folder / name, contents(input, results));
   return files.commit();
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

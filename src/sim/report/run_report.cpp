@@ -1,19 +1,19 @@
-#include "study/output/run_report.hpp"
+#include "sim/report/run_report.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "study/output/summary.hpp"
+#include "sim/report/summary.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 /// In up to 20 groups of equally many flows, as the HPCC paper plots it. Flows of one size stay together.
-Chart slowdown_chart(const sim::Results& results) {
+Chart slowdown_chart(const Results& results) {
   constexpr size_t kGroups = 20;
   std::vector<std::pair<uint64_t, double>> flows;
-  for (const sim::FlowResult& flow : results.flows) {
-    if (flow.outcome == sim::Outcome::kFinished) flows.emplace_back(flow.flow.bytes, slowdown(flow));
+  for (const FlowResult& flow : results.flows) {
+    if (flow.outcome == Outcome::kFinished) flows.emplace_back(flow.flow.bytes, slowdown(flow));
   }
   std::ranges::sort(flows);
   Chart chart{"slowdown", "Slowdown by flow size", {"Largest flow of the group (bytes)", true}, {"Slowdown"}};
@@ -33,12 +33,12 @@ Chart slowdown_chart(const sim::Results& results) {
   return chart;
 }
 
-std::vector<Chart> timeline_charts(const std::vector<sim::Sample>& samples) {
+std::vector<Chart> timeline_charts(const std::vector<Sample>& samples) {
   const Axis time{"Time since the first packet (ms)"};
   Chart throughput{"throughput", "Throughput", time, {"Gb/s"}};
   Chart queues{"queues", "Switch queues", time, {"Bytes"}};
   Chart pauses{"pauses", "PFC pauses", time, {"Count"}};
-  for (const sim::Sample& sample : samples) {
+  for (const Sample& sample : samples) {
     const Duration elapsed = sample.time - (samples.front().time - samples.front().interval);
     const double at = static_cast<double>(elapsed.count()) / 1e6;
     throughput.add(
@@ -52,12 +52,12 @@ std::vector<Chart> timeline_charts(const std::vector<sim::Sample>& samples) {
   return {queues, pauses, throughput};
 }
 
-Table longest_queues(std::vector<sim::PortResult> ports) {
+Table longest_queues(std::vector<PortResult> ports) {
   constexpr size_t kShown = 10;
-  std::ranges::stable_sort(ports, std::greater(), &sim::PortResult::peak_queue_bytes);
+  std::ranges::stable_sort(ports, std::greater(), &PortResult::peak_queue_bytes);
   Table table{"The longest queues",
               {"Node", "Toward", "Peak (bytes)", "Packets sent", "Marked", "Dropped", "Paused (us)"}};
-  for (const sim::PortResult& port : std::span(ports).first(std::min(kShown, ports.size()))) {
+  for (const PortResult& port : std::span(ports).first(std::min(kShown, ports.size()))) {
     if (port.peak_queue_bytes == 0) break;
     std::vector<Cell>& row = table.rows.emplace_back();
     for (const uint64_t count : {uint64_t{port.node}, uint64_t{port.peer}, port.peak_queue_bytes,
@@ -71,7 +71,7 @@ Table longest_queues(std::vector<sim::PortResult> ports) {
 
 }  // namespace
 
-Report run_report(const Input& input, const sim::Results& results) {
+Report run_report(const Input& input, const Results& results) {
   Report report{.title = input.title,
                 .notes = {describe(input.scenario) + "."},
                 .warnings = run_warnings(results),
@@ -81,9 +81,9 @@ Report run_report(const Input& input, const sim::Results& results) {
   report.charts.insert(report.charts.begin(), slowdown_chart(results));
   std::erase_if(report.charts, [](const Chart& chart) { return chart.series.empty(); });
   Table summary{"Summary", {"Metric", "Value"}};
-  for (const sim::Metric& metric : summarize(results)) summary.rows.push_back({metric.name, metric.value});
+  for (const Metric& metric : summarize(results)) summary.rows.push_back({metric.name, metric.value});
   report.tables = {summary, longest_queues(results.ports)};
   return report;
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

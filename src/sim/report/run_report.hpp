@@ -1,12 +1,12 @@
 #pragma once
 
-#include "sim/results.hpp"
-#include "study/input/input.hpp"
-#include "study/output/report.hpp"
+#include "sim/input/input.hpp"
+#include "sim/model/results.hpp"
+#include "sim/report/report.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 /// The page of one run.
-Report run_report(const Input& input, const sim::Results& results);
+Report run_report(const Input& input, const Results& results);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

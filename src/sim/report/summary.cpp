@@ -1,19 +1,19 @@
-#include "study/output/summary.hpp"
+#include "sim/report/summary.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <numeric>
 
-#include "base/units.hpp"
-#include "study/output/report.hpp"
+#include "core/base/units.hpp"
+#include "sim/report/report.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 double in_microseconds(Duration duration) { return static_cast<double>(duration.count()) / 1000; }
 
-void add_distribution(std::vector<sim::Metric>& metrics, std::string_view name, std::string_view unit,
+void add_distribution(std::vector<Metric>& metrics, std::string_view name, std::string_view unit,
                       std::vector<double> values) {
   std::ranges::sort(values);
   const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -24,14 +24,14 @@ void add_distribution(std::vector<sim::Metric>& metrics, std::string_view name, 
   metrics.push_back({fmt::format("{}_max{}", name, unit), values.back()});
 }
 
-void add_flow_metrics(std::vector<sim::Metric>& metrics, const std::vector<sim::FlowResult>& flows) {
+void add_flow_metrics(std::vector<Metric>& metrics, const std::vector<FlowResult>& flows) {
   std::vector<double> times;
   std::vector<double> slowdowns;
   double bits = 0;
   Duration first = Duration::max();
   Duration last{0};
-  for (const sim::FlowResult& flow : flows) {
-    if (flow.outcome != sim::Outcome::kFinished) continue;
+  for (const FlowResult& flow : flows) {
+    if (flow.outcome != Outcome::kFinished) continue;
     times.push_back(in_microseconds(flow.completion_time));
     slowdowns.push_back(slowdown(flow));
     bits += 8 * static_cast<double>(flow.flow.bytes);
@@ -47,20 +47,20 @@ void add_flow_metrics(std::vector<sim::Metric>& metrics, const std::vector<sim::
       {"flow_goodput_gbps", bits / static_cast<double>(std::max(last - first, Duration(1)).count())});
 }
 
-uint64_t peak_queue_bytes(const sim::Results& results) {
+uint64_t peak_queue_bytes(const Results& results) {
   uint64_t peak = 0;
-  for (const sim::PortResult& port : results.ports) peak = std::max(peak, port.peak_queue_bytes);
+  for (const PortResult& port : results.ports) peak = std::max(peak, port.peak_queue_bytes);
   return peak;
 }
 
-uint64_t packets_lost(const sim::PacketTotals& packets) {
+uint64_t packets_lost(const PacketTotals& packets) {
   return packets.lost_on_links + packets.lost_to_failures + packets.dropped_buffer_full +
          packets.dropped_no_route;
 }
 
 }  // namespace
 
-double slowdown(const sim::FlowResult& flow) {
+double slowdown(const FlowResult& flow) {
   if (flow.standalone_time == Duration(0)) return 1;
   return static_cast<double>(flow.completion_time.count()) /
          static_cast<double>(flow.standalone_time.count());
@@ -71,13 +71,13 @@ double percentile(std::span<const double> sorted, double share) {
   return sorted[std::clamp<size_t>(rank, 1, sorted.size()) - 1];
 }
 
-double value_in(std::span<const sim::Metric> metrics, std::string_view name) {
-  const auto found = std::ranges::find(metrics, name, &sim::Metric::name);
+double value_in(std::span<const Metric> metrics, std::string_view name) {
+  const auto found = std::ranges::find(metrics, name, &Metric::name);
   return found == metrics.end() ? NAN : found->value;
 }
 
-std::vector<sim::Metric> summarize(const sim::Results& results) {
-  std::vector<sim::Metric> metrics = results.metrics;
+std::vector<Metric> summarize(const Results& results) {
+  std::vector<Metric> metrics = results.metrics;
   if (!results.flows.empty()) add_flow_metrics(metrics, results.flows);
   const std::pair<const char*, uint64_t> totals[] = {{"packets_sent", results.packets.sent},
                                                      {"packets_lost", packets_lost(results.packets)},
@@ -92,22 +92,22 @@ std::vector<sim::Metric> summarize(const sim::Results& results) {
   return metrics;
 }
 
-std::vector<std::string> run_warnings(const sim::Results& results) {
-  std::map<sim::Outcome, std::vector<const sim::Flow*>> unfinished;
-  for (const sim::FlowResult& flow : results.flows) {
-    if (flow.outcome != sim::Outcome::kFinished) unfinished[flow.outcome].push_back(&flow.flow);
+std::vector<std::string> run_warnings(const Results& results) {
+  std::map<Outcome, std::vector<const Flow*>> unfinished;
+  for (const FlowResult& flow : results.flows) {
+    if (flow.outcome != Outcome::kFinished) unfinished[flow.outcome].push_back(&flow.flow);
   }
   std::vector<std::string> warnings = results.warnings;
   for (const auto& [outcome, flows] : unfinished) {
     warnings.push_back(fmt::format(
         "{} of {} flows did not finish: each {} (the first goes from host {} to {}).", flows.size(),
-        results.flows.size(), sim::describe(outcome), flows.front()->source, flows.front()->destination));
+        results.flows.size(), describe(outcome), flows.front()->source, flows.front()->destination));
   }
   return warnings;
 }
 
-std::string summary_text(const sim::Results& results) {
-  const std::vector<sim::Metric> metrics = summarize(results);
+std::string summary_text(const Results& results) {
+  const std::vector<Metric> metrics = summarize(results);
   const auto value = [&](std::string_view name) { return value_in(metrics, name); };
   const auto time = [&](std::string_view name) {
     return format_duration(Duration(std::llround(value(name) * 1000)));
@@ -132,8 +132,8 @@ std::string summary_text(const sim::Results& results) {
                    packets_lost(results.packets), results.engine.packets_resent, results.packets.marked));
   line("switches", fmt::format("longest queue {}, {} PFC pauses", format_size(peak_queue_bytes(results)),
                                results.packets.pauses));
-  for (const sim::Metric& metric : results.metrics) line(metric.name, show(metric.value));
+  for (const Metric& metric : results.metrics) line(metric.name, show(metric.value));
   return text;
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -4,24 +4,24 @@
 #include <string>
 #include <vector>
 
-#include "sim/results.hpp"
+#include "sim/model/results.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 
 /// The figures of a whole run, by the names that tables and JSON give them. Those of completion times are
 /// there only if a flow finished.
-std::vector<sim::Metric> summarize(const sim::Results& results);
+std::vector<Metric> summarize(const Results& results);
 /// NaN if there is no such metric.
-double value_in(std::span<const sim::Metric> metrics, std::string_view name);
+double value_in(std::span<const Metric> metrics, std::string_view name);
 
 /// A finished flow's time over its time alone in the fabric.
-double slowdown(const sim::FlowResult& flow);
+double slowdown(const FlowResult& flow);
 /// The smallest value that `share` of the values do not exceed. They must be sorted, and not empty.
 double percentile(std::span<const double> sorted, double share);
 
 /// The run's own warnings, then a sentence for each reason why flows did not finish.
-std::vector<std::string> run_warnings(const sim::Results& results);
+std::vector<std::string> run_warnings(const Results& results);
 /// A few lines for a terminal.
-std::string summary_text(const sim::Results& results);
+std::string summary_text(const Results& results);
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,6 +1,6 @@
-#include "sim/patterns/flow_runner.hpp"
-#include "sim/patterns/patterns.hpp"
-#include "sim/simulation.hpp"
+#include "sim/workloads/flow_runner.hpp"
+#include "sim/workloads/patterns.hpp"
+#include "sim/workloads/simulation.hpp"
 
 namespace verbena::sim {
 namespace {

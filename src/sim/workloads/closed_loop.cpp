@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <map>
 
-#include "base/ring.hpp"
-#include "sim/measurement.hpp"
-#include "sim/patterns/patterns.hpp"
-#include "sim/results.hpp"
-#include "sim/site.hpp"
+#include "core/base/ring.hpp"
+#include "sim/model/measurement.hpp"
+#include "sim/model/results.hpp"
+#include "sim/model/site.hpp"
+#include "sim/workloads/patterns.hpp"
 
 namespace verbena::sim {
 namespace {

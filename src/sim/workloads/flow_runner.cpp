@@ -1,11 +1,11 @@
-#include "sim/patterns/flow_runner.hpp"
+#include "sim/workloads/flow_runner.hpp"
 
 #include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <tuple>
 
-#include "sim/simulation.hpp"
+#include "sim/workloads/simulation.hpp"
 
 namespace verbena::sim {
 namespace {

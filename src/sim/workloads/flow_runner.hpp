@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sim/results.hpp"
-#include "sim/site.hpp"
+#include "sim/model/results.hpp"
+#include "sim/model/site.hpp"
 
 namespace verbena::sim {
 

@@ -1,7 +1,8 @@
-#include "sim/patterns/patterns.hpp"
+#include "sim/workloads/patterns.hpp"
 
-#include "sim/patterns/flow_runner.hpp"
-#include "sim/simulation.hpp"
+#include "sim/model/generators.hpp"
+#include "sim/workloads/flow_runner.hpp"
+#include "sim/workloads/simulation.hpp"
 
 namespace verbena::sim {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/units.hpp"
-#include "sim/simulation.hpp"
+#include "core/base/units.hpp"
+#include "sim/workloads/simulation.hpp"
 
 namespace verbena::sim {
 namespace {

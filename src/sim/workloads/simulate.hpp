@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "base/result.hpp"
-#include "sim/results.hpp"
-#include "sim/scenario.hpp"
+#include "core/base/result.hpp"
+#include "sim/model/results.hpp"
+#include "sim/model/scenario.hpp"
 
 namespace verbena::sim {
 

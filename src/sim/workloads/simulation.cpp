@@ -1,8 +1,8 @@
-#include "sim/simulation.hpp"
+#include "sim/workloads/simulation.hpp"
 
 #include <algorithm>
 
-#include "sim/patterns/patterns.hpp"
+#include "sim/workloads/patterns.hpp"
 
 namespace verbena::sim {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "sim/fabric/deadlock.hpp"
 #include "sim/host/host.hpp"
-#include "sim/simulate.hpp"
-#include "sim/timeline.hpp"
+#include "sim/workloads/simulate.hpp"
+#include "sim/workloads/timeline.hpp"
 
 namespace verbena::sim {
 

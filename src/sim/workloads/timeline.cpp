@@ -1,4 +1,4 @@
-#include "sim/timeline.hpp"
+#include "sim/workloads/timeline.hpp"
 
 #include <algorithm>
 #include <utility>

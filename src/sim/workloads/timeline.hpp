@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "sim/fabric/network.hpp"
-#include "sim/results.hpp"
+#include "sim/model/results.hpp"
 
 namespace verbena::sim {
 

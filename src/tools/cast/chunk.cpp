@@ -1,8 +1,8 @@
-#include "cli/cast/chunk.hpp"
+#include "tools/cast/chunk.hpp"
 
-#include "base/big_endian.hpp"
+#include "core/base/big_endian.hpp"
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 namespace {
 
 constexpr uint64_t kChunkMagic = 0x5643;  // "VC"
@@ -53,4 +53,4 @@ std::string Digest::to_hex(const Value& value) {
   return text;
 }
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

@@ -9,12 +9,12 @@
 #include <span>
 #include <string>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 // How a file travels. Each member offers a ring of slots. Chunk n is one WRITE to slot n mod kSlots, with n
 // as its immediate data, and a member marks n + 1 when it has stored that chunk. The last chunk is the
 // digest.
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 
 inline constexpr size_t kSlots = 8;
 inline constexpr size_t kSlotBytes = 512 << 10;
@@ -50,4 +50,4 @@ class Digest {
   crypto_generichash_state state_{};
 };
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

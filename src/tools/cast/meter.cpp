@@ -1,14 +1,14 @@
-#include "cli/cast/meter.hpp"
+#include "tools/cast/meter.hpp"
 
 #include <unistd.h>
 
 #include <cstdio>
 #include <utility>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 #include "os/clock.hpp"
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 
 using namespace std::chrono_literals;
 
@@ -42,4 +42,4 @@ std::string Meter::summary() const {
                      static_cast<double>(bytes_) / 1e6 / seconds);
 }
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 
 /// Shows progress on standard error: one line that changes on a terminal, and otherwise one every second.
 class Meter {
@@ -33,4 +33,4 @@ class Meter {
   Time shown_at_{};
 };
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "cli/cast/chunk.hpp"
-#include "cli/cast/meter.hpp"
-#include "cli/cast/staged_file.hpp"
-#include "cli/cast/transfer.hpp"
+#include "core/base/units.hpp"
+#include "tools/cast/chunk.hpp"
+#include "tools/cast/meter.hpp"
+#include "tools/cast/staged_file.hpp"
+#include "tools/cast/transfer.hpp"
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 namespace {
 
 Result<Chunk> next_chunk(GroupReceiver& group, std::span<std::byte> ring, uint64_t number, Timeout timeout) {
@@ -61,4 +61,4 @@ Result<> receive_file(const Transfer& transfer) {
   return stored;
 }
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

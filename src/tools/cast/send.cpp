@@ -1,13 +1,13 @@
 #include <algorithm>
 
-#include "base/units.hpp"
-#include "cli/cast/chunk.hpp"
-#include "cli/cast/meter.hpp"
-#include "cli/cast/source_file.hpp"
-#include "cli/cast/transfer.hpp"
-#include "cli/messages.hpp"
+#include "core/base/units.hpp"
+#include "tools/cast/chunk.hpp"
+#include "tools/cast/meter.hpp"
+#include "tools/cast/source_file.hpp"
+#include "tools/cast/transfer.hpp"
+#include "tools/common/messages.hpp"
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 namespace {
 
 class FileSender {
@@ -112,4 +112,4 @@ Result<> send_file(const Transfer& transfer, size_t members, bool keep_going) {
   });
 }
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

@@ -1,9 +1,9 @@
-#include "cli/cast/source_file.hpp"
+#include "tools/cast/source_file.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 
 Result<> SourceFile::open(const std::string& path) {
   path_ = path;
@@ -32,4 +32,4 @@ bool SourceFile::has_changed() const {
           now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec);
 }
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

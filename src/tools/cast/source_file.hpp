@@ -9,7 +9,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 
 /// What a sender reads: a file, which must not change meanwhile, or a stream.
 class SourceFile {
@@ -29,4 +29,4 @@ class SourceFile {
   struct stat status_ {};
 };
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

@@ -1,11 +1,11 @@
-#include "cli/cast/staged_file.hpp"
+#include "tools/cast/staged_file.hpp"
 
 #include <fcntl.h>
 #include <sodium.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 
 namespace fs = std::filesystem;
 
@@ -58,4 +58,4 @@ Result<> StagedFile::commit() {
   return {};
 }
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

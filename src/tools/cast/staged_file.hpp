@@ -6,7 +6,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 
 /// A file that takes its name only when it is whole. Until then it has none, where the file system allows, so
 /// that not even SIGKILL leaves anything behind.
@@ -32,4 +32,4 @@ class StagedFile {
   os::Descriptor file_;
 };
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

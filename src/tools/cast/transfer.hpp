@@ -4,10 +4,10 @@
 #include <string>
 #include <verbena/groups.hpp>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 // The two ends of `verbena cast`. The group's own failures come as a verbena::Exception.
-namespace verbena::cli::cast {
+namespace verbena::tools::cast {
 
 struct Transfer {
   std::string path;
@@ -22,4 +22,4 @@ struct Transfer {
 Result<> send_file(const Transfer& transfer, size_t members, bool keep_going);
 Result<> receive_file(const Transfer& transfer);
 
-}  // namespace verbena::cli::cast
+}  // namespace verbena::tools::cast

@@ -1,6 +1,6 @@
-#include "cli/command.hpp"
+#include "tools/cli/command.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 Result<> first_failure(std::initializer_list<Result<>> results) {
   for (const Result<>& result : results) {
@@ -29,4 +29,4 @@ std::vector<NamedCommand> list_commands(const Command& root) {
   return all;
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

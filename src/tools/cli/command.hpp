@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "base/result.hpp"
-#include "base/units.hpp"
+#include "core/base/result.hpp"
+#include "core/base/units.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 struct Option {
   std::string name;   ///< "--out" for an option, "FILE" for a positional argument.
@@ -83,4 +83,4 @@ struct NamedCommand {
 /// `root` first, then every command below it.
 std::vector<NamedCommand> list_commands(const Command& root);
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,10 +1,10 @@
-#include "cli/group_options.hpp"
+#include "tools/cli/group_options.hpp"
 
 #include <cstdlib>
 
 #include "os/descriptor.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 Result<std::string> read_secret(const std::string& path) {
@@ -33,4 +33,4 @@ Result<> read_group_options(const Arguments& arguments, uint16_t& port, std::str
                         arguments.read("--secret-file", secret, read_secret)});
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

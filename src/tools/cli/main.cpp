@@ -1,11 +1,11 @@
 #include <cstdio>
 #include <exception>
 
-#include "cli/messages.hpp"
-#include "cli/parser.hpp"
 #include "os/descriptor.hpp"
+#include "tools/cli/parser.hpp"
+#include "tools/common/messages.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 Result<int> run_command_line(std::vector<std::string> words) {
@@ -20,10 +20,10 @@ Result<int> run_command_line(std::vector<std::string> words) {
 }
 
 }  // namespace
-}  // namespace verbena::cli
+}  // namespace verbena::tools
 
 int main(int count, char** words) {
-  using namespace verbena::cli;
+  using namespace verbena::tools;
   try {
     const auto status = run_command_line({words + 1, words + count});
     return status ? *status : failed_with(1, status.error());

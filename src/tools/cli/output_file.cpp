@@ -1,4 +1,4 @@
-#include "cli/output_file.hpp"
+#include "tools/cli/output_file.hpp"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 
 #include "os/descriptor.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 Result<std::string> checked_output_path(const std::string& text) {
   const std::filesystem::path path = std::filesystem::absolute(text);
@@ -18,4 +18,4 @@ Result<std::string> checked_output_path(const std::string& text) {
   return os::system_failure("write " + text);
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

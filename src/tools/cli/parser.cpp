@@ -1,12 +1,12 @@
-#include "cli/parser.hpp"
+#include "tools/cli/parser.hpp"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "base/version.hpp"
-#include "cli/usage.hpp"
+#include "core/base/version.hpp"
+#include "tools/cli/usage.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 /// CLI11 takes a word in brackets for a list. This goes before such a word, to keep it whole.
@@ -115,4 +115,4 @@ Result<std::optional<Invocation>> parse_command_line(const Command& root, std::v
   });
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

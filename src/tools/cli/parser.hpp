@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.hpp"
+#include "tools/cli/command.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 struct Invocation {
   const Command* command = nullptr;
@@ -16,4 +16,4 @@ struct Invocation {
 /// `words` follow the program's name. Gives nothing if they ask for the help or the version, which it prints.
 Result<std::optional<Invocation>> parse_command_line(const Command& root, std::vector<std::string> words);
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,10 +1,10 @@
-#include "cli/study_options.hpp"
+#include "tools/cli/study_options.hpp"
 
 #include <algorithm>
 
-#include "cli/installation.hpp"
+#include "tools/common/installation.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 /// As FILE takes them: "incast" with no `folder`, and "melo/loss" with "melo".
@@ -25,7 +25,7 @@ std::string describe_shipped(const std::filesystem::path& name) {
   if (name.is_absolute() || name.native().starts_with('.')) return "";
   std::vector<std::string> names = shipped_names(name);
   if (names.empty()) names = shipped_names(name.parent_path());
-  return names.empty() ? "" : "; name a file, or one of " + study::join(names, ", ");
+  return names.empty() ? "" : "; name a file, or one of " + sim::join(names, ", ");
 }
 
 }  // namespace
@@ -39,22 +39,22 @@ Option scenario_option() {
           .choices = example_names};
 }
 
-Result<study::Text> read_scenario_file(const Arguments& arguments) {
+Result<sim::Text> read_scenario_file(const Arguments& arguments) {
   std::string path = arguments.all("FILE").front();
   std::error_code error;
   const std::filesystem::path shipped = shipped_scenarios() / (path + ".toml");
   if (!std::filesystem::is_regular_file(path, error) && std::filesystem::exists(shipped, error))
     path = shipped;
-  auto contents = study::read_from_disk(path);
-  if (contents) return study::Text{path, std::move(*contents)};
+  auto contents = sim::read_from_disk(path);
+  if (contents) return sim::Text{path, std::move(*contents)};
   return fail("{}{}", contents.error().message,
               std::filesystem::exists(path, error) ? "" : describe_shipped(path));
 }
 
-Result<std::vector<study::Setting>> read_settings(const Arguments& arguments, const std::string& option) {
-  std::vector<study::Setting> settings;
+Result<std::vector<sim::Setting>> read_settings(const Arguments& arguments, const std::string& option) {
+  std::vector<sim::Setting> settings;
   for (const std::string& assignment : arguments.all(option)) {
-    const auto setting = study::parse_setting(option, assignment);
+    const auto setting = sim::parse_setting(option, assignment);
     if (!setting) return failure_of(setting);
     settings.push_back(*setting);
   }
@@ -67,4 +67,4 @@ Result<> read_jobs(const Arguments& arguments, size_t& jobs) {
   return arguments.read("--jobs", jobs, count_within(1, 4096));
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

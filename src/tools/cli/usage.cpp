@@ -1,10 +1,10 @@
-#include "cli/usage.hpp"
+#include "tools/cli/usage.hpp"
 
 #include <algorithm>
 
-#include "study/input/text.hpp"
+#include "sim/input/text.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 std::vector<std::string> subcommand_names(const Command& command) {
@@ -29,7 +29,7 @@ Failure stray_option(const NamedCommand& named, const std::string& name) {
   for (const Option& option : named.command->options) {
     if (!option.is_positional()) names.push_back(without_dashes(option.name));
   }
-  const auto meant = study::closest(without_dashes(name), names);
+  const auto meant = sim::closest(without_dashes(name), names);
   if (meant) return fail("there is no option {}; did you mean --{}?", name, *meant);
   return misuse(named, "there is no option " + name);
 }
@@ -41,15 +41,14 @@ Failure misuse(const NamedCommand& named, std::string_view mistake) {
 }
 
 Failure missing_command(const NamedCommand& named) {
-  return misuse(named,
-                fmt::format("name a command ({})", study::join(subcommand_names(*named.command), ", ")));
+  return misuse(named, fmt::format("name a command ({})", sim::join(subcommand_names(*named.command), ", ")));
 }
 
 Failure stray_word(const NamedCommand& named, const std::string& word) {
   if (word.size() > 1 && word.starts_with('-')) return stray_option(named, word.substr(0, word.find('=')));
   const std::vector<std::string> names = subcommand_names(*named.command);
   if (names.empty()) return misuse(named, fmt::format("'{}' is one argument too many", word));
-  if (const auto meant = study::closest(word, names)) {
+  if (const auto meant = sim::closest(word, names)) {
     return fail("there is no command '{}'; did you mean `{} {}`?", word, named.words, *meant);
   }
   return fail("there is no command '{}'; {}", word, missing_command(named).value().message);
@@ -58,7 +57,7 @@ Failure stray_word(const NamedCommand& named, const std::string& word) {
 Result<std::string> checked_word(const Command& command, const Option& option, const std::string& word) {
   if (option.is_positional()) return word;
   if (option.is_flag()) {
-    const auto on = study::parse_flag(word);
+    const auto on = sim::parse_flag(word);
     if (!on) return fail("{}: {}", option.name, on.error().message);
     return *on ? "1" : "0";
   }
@@ -72,4 +71,4 @@ Result<std::string> checked_word(const Command& command, const Option& option, c
   return word;
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -3,10 +3,10 @@
 #include <string>
 #include <string_view>
 
-#include "cli/command.hpp"
+#include "tools/cli/command.hpp"
 
 // The mistakes of a command line, each with its cure.
-namespace verbena::cli {
+namespace verbena::tools {
 
 /// `mistake`, and where the command's help is.
 Failure misuse(const NamedCommand& named, std::string_view mistake);
@@ -17,4 +17,4 @@ Failure stray_word(const NamedCommand& named, const std::string& word);
 /// The value that `word` gives the option, as Arguments holds it.
 Result<std::string> checked_word(const Command& command, const Option& option, const std::string& word);
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
 // What the commands say on standard error.
-namespace verbena::cli {
+namespace verbena::tools {
 
 inline constexpr int kUsageStatus = 2;
 
@@ -25,4 +25,4 @@ inline int failed_with(int status, const Error& error) {
   return status;
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

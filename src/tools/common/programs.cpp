@@ -1,4 +1,4 @@
-#include "cli/programs.hpp"
+#include "tools/common/programs.hpp"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <sstream>
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 bool is_executable(const std::string& path) {
@@ -42,4 +42,4 @@ Result<std::string> find_program(const std::string& name) {
   return fail("{}", cure_for_missing(name));
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

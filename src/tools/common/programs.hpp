@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 /// The file that execvp() would run. An error says what to do about it.
 Result<std::string> find_program(const std::string& name);
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

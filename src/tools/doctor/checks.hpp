@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "link/config.hpp"
+#include "nic/link/config.hpp"
 
-namespace verbena::cli::doctor {
+namespace verbena::tools::doctor {
 
 enum class Verdict : uint8_t {
   kFine,
@@ -21,9 +21,9 @@ struct Finding {
   std::string cure;
 };
 
-std::vector<Finding> check_machine(const link::Config& config);
+std::vector<Finding> check_machine(const nic::link::Config& config);
 
 /// Whether the loader will preload our library into the program. It reads the file, and runs nothing.
 Finding check_program(const std::string& name);
 
-}  // namespace verbena::cli::doctor
+}  // namespace verbena::tools::doctor

@@ -7,15 +7,15 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/units.hpp"
-#include "cli/doctor/checks.hpp"
-#include "cli/installation.hpp"
-#include "link/board.hpp"
-#include "link/rendezvous.hpp"
-#include "link/udp/socket.hpp"
-#include "wire/framing.hpp"
+#include "core/base/units.hpp"
+#include "core/wire/framing.hpp"
+#include "nic/link/board.hpp"
+#include "nic/link/rendezvous.hpp"
+#include "nic/link/udp/socket.hpp"
+#include "tools/common/installation.hpp"
+#include "tools/doctor/checks.hpp"
 
-namespace verbena::cli::doctor {
+namespace verbena::tools::doctor {
 namespace {
 
 using enum Verdict;
@@ -64,15 +64,15 @@ Finding check_shared_memory() {
   if (const auto file = os::adopt(memfd_create("doctor", MFD_CLOEXEC), "make a memory file"); !file) {
     return {subject, kProblem, file.error().message, "allow memfd_create in the seccomp profile"};
   }
-  if (const auto board = link::Board::open(); !board) {
+  if (const auto board = nic::link::Board::open(); !board) {
     return {subject, kProblem, board.error().message, "mount /proc"};
   }
-  if (const auto listener = link::listen_at_free_slot(); !listener) {
+  if (const auto listener = nic::link::listen_at_free_slot(); !listener) {
     return {subject, kProblem, listener.error().message,
             "allow abstract Unix sockets, and end processes that `verbena stat` lists"};
   }
   return {subject, kFine,
-          fmt::format("works; {} of this user's processes have the device", link::live_slots().size())};
+          fmt::format("works; {} of this user's processes have the device", nic::link::live_slots().size())};
 }
 
 Finding check_ptrace_scope() {
@@ -89,9 +89,9 @@ Finding check_ptrace_scope() {
   return {subject, kWarning, fmt::format("it is {}{}", scope, effect), "sysctl kernel.yama.ptrace_scope=0"};
 }
 
-Finding check_socket_buffers(int socket, const link::Config& config) {
+Finding check_socket_buffers(int socket, const nic::link::Config& config) {
   // The kernel reports twice what it granted.
-  const uint64_t granted = link::udp::receive_buffer_bytes(socket) / 2;
+  const uint64_t granted = nic::link::udp::receive_buffer_bytes(socket) / 2;
   const auto size = [](uint64_t bytes) { return fmt::format("{}KiB", bytes >> 10); };
   if (granted >= config.socket_buffer) return {"socket buffers", kFine, size(granted)};
   return {"socket buffers", kWarning,
@@ -101,30 +101,30 @@ Finding check_socket_buffers(int socket, const link::Config& config) {
 }
 
 Finding check_offload(int socket) {
-  if (link::udp::knows_segmentation(socket))
+  if (nic::link::udp::knows_segmentation(socket))
     return {"UDP offload", kFine, "the kernel segments datagrams (GSO)"};
   return {"UDP offload", kWarning, "the kernel has no UDP GSO, so each packet crosses it alone",
           "use Linux 5.0 or later"};
 }
 
-std::vector<Finding> check_network(const link::Config& config) {
-  const auto addresses = link::Addresses::discover(config.address);
+std::vector<Finding> check_network(const nic::link::Config& config) {
+  const auto addresses = nic::link::Addresses::discover(config.address);
   if (!addresses) {
     return {{"address", kProblem, addresses.error().message, "give --address one of this host's addresses"}};
   }
-  if (!addresses->is_on_interface(link::kLoopback4)) {
+  if (!addresses->is_on_interface(nic::link::kLoopback4)) {
     return {{"address", kProblem, "loopback is down, so no IP packet passes within this host",
              "ip link set lo up"}};
   }
-  const link::Gid& gid = addresses->gids().front();
+  const nic::link::Gid& gid = addresses->gids().front();
   const Finding address{
       "address", kFine,
       fmt::format("GID 0 is {}, and the MTU {}", wire::to_string(gid.address), addresses->mtu())};
-  if (config.mode == link::Mode::kShm) return {address};
-  const auto socket = link::udp::open_unicast_socket(gid, config);
+  if (config.mode == nic::link::Mode::kShm) return {address};
+  const auto socket = nic::link::udp::open_unicast_socket(gid, config);
   if (!socket) {
     // Without --address or --link udp, shared memory carries on alone.
-    const bool needed = config.address || config.mode == link::Mode::kUdp;
+    const bool needed = config.address || config.mode == nic::link::Mode::kUdp;
     return {address,
             {"port", needed ? kProblem : kWarning, socket.error().message,
              "use another --address or --link shm, or end what `ss -uap sport = 4791` shows"}};
@@ -137,7 +137,7 @@ std::vector<Finding> check_network(const link::Config& config) {
 
 }  // namespace
 
-std::vector<Finding> check_machine(const link::Config& config) {
+std::vector<Finding> check_machine(const nic::link::Config& config) {
   std::vector<Finding> findings = check_libraries();
   findings.push_back(check_shared_memory());
   findings.push_back(check_ptrace_scope());
@@ -145,4 +145,4 @@ std::vector<Finding> check_machine(const link::Config& config) {
   return findings;
 }
 
-}  // namespace verbena::cli::doctor
+}  // namespace verbena::tools::doctor

@@ -10,11 +10,11 @@
 #include <optional>
 #include <sstream>
 
-#include "cli/doctor/checks.hpp"
-#include "cli/programs.hpp"
 #include "os/descriptor.hpp"
+#include "tools/common/programs.hpp"
+#include "tools/doctor/checks.hpp"
 
-namespace verbena::cli::doctor {
+namespace verbena::tools::doctor {
 namespace {
 
 /// The kernel's limit on scripts whose interpreters are scripts.
@@ -145,4 +145,4 @@ Finding check_program(const std::string& name) {
   return program_problem(name + " has too many levels of interpreters", "name a binary on its #! line");
 }
 
-}  // namespace verbena::cli::doctor
+}  // namespace verbena::tools::doctor

@@ -1,1 +1,1 @@
-verbena_folder(DEPENDS verbena_client verbena_rdma Threads::Threads)
+verbena_folder(USES lib/verbs LINKS verbena_lib Threads::Threads)

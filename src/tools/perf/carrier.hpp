@@ -5,9 +5,9 @@
 #include <stdexcept>
 #include <verbena/channels.hpp>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 
 /// The channel on which the two programs talk: the plan, "ready", "done", and "ok" or what went wrong.
 inline constexpr uint32_t kControlChannel = UINT32_MAX;
@@ -38,4 +38,4 @@ T value_or_throw(Result<T> result) {
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

@@ -1,8 +1,8 @@
-#include "perf/library_carrier.hpp"
+#include "tools/perf/library_carrier.hpp"
 
 #include <utility>
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 namespace {
 
 /// Up to this size a copy is cheaper than a Transfer.
@@ -54,4 +54,4 @@ std::string LibraryCarrier::await_control() {
   }
 }
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

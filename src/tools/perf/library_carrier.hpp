@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "perf/carrier.hpp"
+#include "tools/perf/carrier.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 
 /// The channels of one libverbena connection. The first of them is the control channel.
 class LibraryCarrier final : public Carrier {
@@ -33,4 +33,4 @@ class LibraryCarrier final : public Carrier {
   std::optional<Region> region_;
 };
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

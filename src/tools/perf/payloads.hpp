@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
-#include "base/random.hpp"
-#include "perf/plan.hpp"
+#include "core/base/random.hpp"
+#include "tools/perf/plan.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 
 /// What every message holds: a slice of noise that both ends can make. With verification the slice depends on
 /// the channel and the message's number, so a message that is misplaced, repeated or missing shows too.
@@ -31,4 +31,4 @@ class Payloads {
   std::vector<std::byte> noise_;
 };
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

@@ -5,12 +5,12 @@
 #include <vector>
 #include <verbena/channels.hpp>
 
-#include "base/statistics.hpp"
-#include "perf/plan.hpp"
+#include "core/base/statistics.hpp"
+#include "tools/perf/plan.hpp"
 
 // The load generator. Each channel keeps some messages outstanding, and the server answers each with an empty
 // one when it has handled it.
-namespace verbena::perf {
+namespace verbena::tools::perf {
 
 inline constexpr uint16_t kDefaultPort = 18520;
 
@@ -66,4 +66,4 @@ std::string to_json(const SenderOptions& options, const SenderReport& report);
 std::string to_text(const ServerReport& report);
 std::string to_json(const ServerReport& report);
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

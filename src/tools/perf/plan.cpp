@@ -1,12 +1,12 @@
-#include "perf/plan.hpp"
+#include "tools/perf/plan.hpp"
 
 #include <algorithm>
 #include <array>
 #include <verbena/channels.hpp>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 namespace {
 
 constexpr std::string_view kPlanVersion = "plan-1";
@@ -113,4 +113,4 @@ Result<Plan> decode_plan(std::string_view text) {
   return validate(plan).map([&] { return plan; });
 }
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/result.hpp"
+#include "core/base/result.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 
 enum class Mode : uint8_t {
   kChannels,    ///< libverbena.
@@ -51,4 +51,4 @@ std::string encode(const Plan& plan);
 /// Takes any text, and gives only a valid plan.
 Result<Plan> decode_plan(std::string_view text);
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

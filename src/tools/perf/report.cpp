@@ -1,7 +1,7 @@
-#include "base/units.hpp"
-#include "perf/perf.hpp"
+#include "core/base/units.hpp"
+#include "tools/perf/perf.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 namespace {
 
 double seconds_of(Duration duration) { return std::chrono::duration<double>(duration).count(); }
@@ -84,4 +84,4 @@ std::string to_json(const ServerReport& report) {
       report.peak_unhandled_bytes ? std::to_string(*report.peak_unhandled_bytes) : "null");
 }
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

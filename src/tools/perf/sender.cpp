@@ -5,13 +5,13 @@
 #include <mutex>
 #include <thread>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 #include "os/clock.hpp"
-#include "perf/payloads.hpp"
-#include "perf/perf.hpp"
-#include "perf/verbs_carrier.hpp"
+#include "tools/perf/payloads.hpp"
+#include "tools/perf/perf.hpp"
+#include "tools/perf/verbs_carrier.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 namespace {
 
 using namespace std::chrono_literals;
@@ -223,4 +223,4 @@ Result<SenderReport> send(const SenderOptions& options) {
   }
 }
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

@@ -2,11 +2,11 @@
 #include <cstring>
 
 #include "os/clock.hpp"
-#include "perf/payloads.hpp"
-#include "perf/perf.hpp"
-#include "perf/verbs_carrier.hpp"
+#include "tools/perf/payloads.hpp"
+#include "tools/perf/perf.hpp"
+#include "tools/perf/verbs_carrier.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 namespace {
 
 using namespace std::chrono_literals;
@@ -144,4 +144,4 @@ Result<ServerReport> serve(const ServerOptions& options,
   return fail("{}", failure.what());
 }
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

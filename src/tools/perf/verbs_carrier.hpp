@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "perf/library_carrier.hpp"
-#include "rdma/cm.hpp"
+#include "core/base/ring.hpp"
+#include "lib/verbs/cm.hpp"
+#include "tools/perf/library_carrier.hpp"
 
-namespace verbena::perf {
+namespace verbena::tools::perf {
 
 /// The baselines, written as a careful user of plain verbs would: each message is one SEND with its channel
 /// as immediate data, inline if it is small, and only every few are signalled. Receives are shared.
@@ -42,7 +42,7 @@ class VerbsCarrier final : public Carrier {
     std::span<const std::byte> bytes;
   };
   struct Link {
-    rdma::Identifier identifier;
+    lib::verbs::Identifier identifier;
     uint32_t room = 0;
     uint64_t posts = 0;
     Ring<Outgoing> waiting;
@@ -50,7 +50,7 @@ class VerbsCarrier final : public Carrier {
 
   std::unique_lock<std::mutex> lock();
   void open_device(ibv_context* context);
-  rdma_cm_id* add_link(rdma::Identifier identifier);
+  rdma_cm_id* add_link(lib::verbs::Identifier identifier);
   std::span<std::byte> receive_buffer(uint64_t slot) const;
   void post_receive(uint64_t slot);
   void post_waiting(size_t index);
@@ -59,18 +59,18 @@ class VerbsCarrier final : public Carrier {
   Settings settings_;
   LibraryCarrier& control_;
   std::mutex mutex_;
-  rdma::EventChannel events_;
-  rdma::Identifier listener_;
-  rdma::Domain domain_;
-  rdma::Registration send_registration_;
-  rdma::Memory receive_memory_;
-  rdma::CompletionChannel notifications_;
-  rdma::CompletionQueue completions_;
-  rdma::SharedReceiveQueue receives_;
+  lib::verbs::EventChannel events_;
+  lib::verbs::Identifier listener_;
+  lib::verbs::Domain domain_;
+  lib::verbs::Registration send_registration_;
+  lib::verbs::Memory receive_memory_;
+  lib::verbs::CompletionChannel notifications_;
+  lib::verbs::CompletionQueue completions_;
+  lib::verbs::SharedReceiveQueue receives_;
   std::vector<Link> links_;
   Ring<ibv_wc> arrived_;
   uint32_t send_capacity_ = 0;
   uint32_t max_inline_ = 0;
 };
 
-}  // namespace verbena::perf
+}  // namespace verbena::tools::perf

@@ -1,16 +1,16 @@
-#include "cli/stat/sampler.hpp"
+#include "tools/stat/sampler.hpp"
 
 #include <algorithm>
 
-#include "link/rendezvous.hpp"
+#include "nic/link/rendezvous.hpp"
 #include "os/clock.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 /// A process that does not answer, as when it is stopped, has only "slot" and "error".
 StatJson ask_process(uint8_t slot) {
-  const auto text = link::describe_process(slot);
+  const auto text = nic::link::describe_process(slot);
   if (!text) return {{"slot", slot}, {"error", text.error().message}};
   StatJson process = StatJson::parse(*text, nullptr, false);
   if (process.is_object() && process.contains("pid") && process.contains("counters")) return process;
@@ -19,7 +19,7 @@ StatJson ask_process(uint8_t slot) {
 
 std::map<uint8_t, Snapshot> take_snapshots() {
   std::map<uint8_t, Snapshot> snapshots;
-  for (const uint8_t slot : link::live_slots()) {
+  for (const uint8_t slot : nic::link::live_slots()) {
     StatJson process = ask_process(slot);
     snapshots[slot] = {os::now(), std::move(process)};
   }
@@ -72,4 +72,4 @@ StatJson Sampler::sample() {
   return processes;
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

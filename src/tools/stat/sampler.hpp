@@ -3,9 +3,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 using StatJson = nlohmann::json;
 
@@ -32,4 +32,4 @@ class Sampler {
   std::map<uint8_t, Snapshot> last_;
 };
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,11 +1,11 @@
-#include "cli/stat/text.hpp"
+#include "tools/stat/text.hpp"
 
 #include <algorithm>
 #include <span>
 
-#include "base/units.hpp"
+#include "core/base/units.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 constexpr size_t kQueuePairsShown = 16;
@@ -65,4 +65,4 @@ void print_process(const StatJson& process) {
   print_queue_pairs(process["queue_pairs"]);
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

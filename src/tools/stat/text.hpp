@@ -1,10 +1,10 @@
 #pragma once
 
-#include "cli/stat/sampler.hpp"
+#include "tools/stat/sampler.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 /// Prints one process of a sample, for people.
 void print_process(const StatJson& process);
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,14 +1,14 @@
-#include "cli/switch/control_server.hpp"
+#include "tools/switch/control_server.hpp"
 
 #include <netinet/tcp.h>
 
 #include <array>
 #include <cstring>
 
+#include "core/wire/socket_address.hpp"
 #include "os/clock.hpp"
-#include "wire/socket_address.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 constexpr Duration kRestWithoutDescriptors = std::chrono::milliseconds(100);
@@ -29,7 +29,7 @@ void watch_for_dead_host(const os::Descriptor& socket) {
 
 }  // namespace
 
-Result<ControlListener> ControlListener::open(const link::Gid& gid, uint16_t port) {
+Result<ControlListener> ControlListener::open(const nic::link::Gid& gid, uint16_t port) {
   const wire::SocketAddress name(gid.address, port, gid.interface_index);
   os::Descriptor socket(::socket(name.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (socket) set_socket_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
@@ -95,4 +95,4 @@ void ControlServer::tidy(Time now) {
   }
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -3,14 +3,14 @@
 #include <map>
 #include <vector>
 
-#include "link/addresses.hpp"
-#include "multicast/switch.hpp"
+#include "core/multicast/switch.hpp"
+#include "nic/link/addresses.hpp"
 #include "os/poller.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 struct ControlListener {
-  static Result<ControlListener> open(const link::Gid& gid, uint16_t port);
+  static Result<ControlListener> open(const nic::link::Gid& gid, uint16_t port);
 
   os::Descriptor socket;
   wire::Address address;
@@ -57,4 +57,4 @@ class ControlServer final : os::Watcher {
   Time listen_again_at_ = kNever;
 };
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

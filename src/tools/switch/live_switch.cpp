@@ -1,28 +1,28 @@
-#include "cli/switch/live_switch.hpp"
+#include "tools/switch/live_switch.hpp"
 
 #include <sodium.h>
 
 #include <algorithm>
 #include <cstdio>
 
-#include "link/shm/ring.hpp"
+#include "nic/link/shm/ring.hpp"
+#include "nic/runtime/description.hpp"
 #include "os/clock.hpp"
-#include "runtime/description.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 constexpr uint32_t kQueuePairsInSlot = 1 << 16;
 constexpr int kBatchesBetweenPolls = 16;
 constexpr Duration kLongestSwitchSleep = std::chrono::seconds(10);
 // A ring keeps some of its bytes in reserve, and its reader gives room back in steps.
-constexpr uint64_t kRingWindowBytes = uint64_t{link::shm::kBulkBytes} * 5 / 8;
+constexpr uint64_t kRingWindowBytes = uint64_t{nic::link::shm::kBulkBytes} * 5 / 8;
 
 }  // namespace
 
 Result<> LiveSwitch::open(multicast::SwitchConfig config, ControlListener listener) {
   if (sodium_init() < 0) return fail("cannot start libsodium");
-  auto port = link::Port::open(options_.link, *this);
+  auto port = nic::link::Port::open(options_.link, *this);
   if (!port) return failure_of(port);
   port_ = std::move(*port);
   // Numbers start at random, so that resends to a dead switch miss the next one in its slot.
@@ -63,7 +63,7 @@ void LiveSwitch::run(int stop) {
     }
 
     const Time wake = std::min({device_->next_deadline(), port_->next_deadline(), control_->next_deadline(),
-                                now_ + (settled ? kLongestSwitchSleep : link::Port::kSettleTime)});
+                                now_ + (settled ? kLongestSwitchSleep : nic::link::Port::kSettleTime)});
     const timespec sleep = os::to_timespec(busy ? Duration::zero() : std::max(wake - now_, Duration::zero()));
     const auto [doorbells, udp, other_udp] = port_->descriptors();
     std::array<pollfd, 5> inputs{
@@ -78,8 +78,8 @@ void LiveSwitch::run(int stop) {
   }
 }
 
-link::Outlet& LiveSwitch::open_outlet(engine::LaneId lane) {
-  link::Outlet& outlet = port_->outlet(lane);
+nic::link::Outlet& LiveSwitch::open_outlet(engine::LaneId lane) {
+  nic::link::Outlet& outlet = port_->outlet(lane);
   if (&outlet != unflushed_ || outlet.room_packets == 0) {
     flush();
     outlet.begin(now_);
@@ -101,7 +101,7 @@ void LiveSwitch::send(const wire::Packet& packet, uint32_t port) {
     return;
   }
   for (uint32_t sent = 0; sent < packet.count;) {
-    link::Outlet& outlet = open_outlet(engine::LaneId{port});
+    nic::link::Outlet& outlet = open_outlet(engine::LaneId{port});
     const uint32_t room = std::min(outlet.room_packets, outlet.room_bytes / std::max(packet.mtu, 1U));
     const uint32_t count = std::clamp(room, 1U, packet.count - sent);
     outlet.send(wire::slice(packet, sent, count));
@@ -124,12 +124,12 @@ void LiveSwitch::log(std::string_view line) {
 }
 
 std::string LiveSwitch::describe_counters() const {
-  return runtime::describe_counters(*port_,
-                                    runtime::counter_members(device_->counters(), multicast::kCounterFields));
+  return nic::runtime::describe_counters(
+      *port_, nic::runtime::counter_members(device_->counters(), multicast::kCounterFields));
 }
 
 std::string LiveSwitch::describe() {
-  return runtime::describe_port(options_.link, *port_, describe_counters());
+  return nic::runtime::describe_port(options_.link, *port_, describe_counters());
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -3,17 +3,17 @@
 #include <memory>
 #include <optional>
 
-#include "cli/switch/control_server.hpp"
-#include "link/port.hpp"
-#include "multicast/burst_joiner.hpp"
-#include "runtime/options.hpp"
+#include "core/multicast/burst_joiner.hpp"
+#include "nic/link/port.hpp"
+#include "nic/runtime/options.hpp"
+#include "tools/switch/control_server.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 
 /// Drives a multicast::Switch from a port and a TCP listener, on one thread.
-class LiveSwitch final : multicast::SwitchHost, link::Receiver {
+class LiveSwitch final : multicast::SwitchHost, nic::link::Receiver {
  public:
-  LiveSwitch(runtime::Options options, bool quiet) : options_(std::move(options)), quiet_(quiet) {}
+  LiveSwitch(nic::runtime::Options options, bool quiet) : options_(std::move(options)), quiet_(quiet) {}
 
   Result<> open(multicast::SwitchConfig config, ControlListener listener);
   /// Until `stop` is readable.
@@ -23,7 +23,7 @@ class LiveSwitch final : multicast::SwitchHost, link::Receiver {
 
  private:
   bool forward();
-  link::Outlet& open_outlet(engine::LaneId lane);
+  nic::link::Outlet& open_outlet(engine::LaneId lane);
   void flush();
 
   void handle_packet(const wire::Packet& packet) override { joiner_.add(packet); }
@@ -39,14 +39,14 @@ class LiveSwitch final : multicast::SwitchHost, link::Receiver {
   void fill_random(std::span<std::byte> bytes) override;
   void log(std::string_view line) override;
 
-  runtime::Options options_;
+  nic::runtime::Options options_;
   bool quiet_;
-  std::unique_ptr<link::Port> port_;
+  std::unique_ptr<nic::link::Port> port_;
   std::optional<multicast::Switch> device_;
   std::optional<ControlServer> control_;
   multicast::BurstJoiner joiner_{[this](const wire::Packet& burst) { device_->handle_packet(burst, now_); }};
-  link::Outlet* unflushed_ = nullptr;
+  nic::link::Outlet* unflushed_ = nullptr;
   Time now_{};
 };
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,1 +1,1 @@
-verbena_unit_tests(DEPENDS verbena_base)
+verbena_unit_tests(USES core/base)

@@ -1,2 +1,2 @@
 find_package(rapidcheck REQUIRED)
-verbena_unit_tests(DEPENDS verbena_channel verbena_support rapidcheck)
+verbena_unit_tests(USES core/channel support LINKS rapidcheck)

@@ -4,7 +4,7 @@
 #include <deque>
 #include <list>
 
-#include "channel/credits.hpp"
+#include "core/channel/credits.hpp"
 
 namespace verbena::channel {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "base/random.hpp"
+#include "core/base/random.hpp"
 #include "link.hpp"
 
 namespace verbena::channel::test {

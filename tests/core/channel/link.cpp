@@ -3,7 +3,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "base/random.hpp"
+#include "core/base/random.hpp"
 
 namespace verbena::channel::test {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "channel/session.hpp"
+#include "core/channel/session.hpp"
 
 // Sessions joined by a reliable queue pair that moves only when the test says so.
 namespace verbena::channel::test {

@@ -1,1 +1,1 @@
-verbena_unit_tests(DEPENDS verbena_cm)
+verbena_unit_tests(USES core/cm)

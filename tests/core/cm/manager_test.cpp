@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "cm/ip_service.hpp"
+#include "core/cm/ip_service.hpp"
 #include "two_managers.hpp"
 
 namespace verbena::cm {

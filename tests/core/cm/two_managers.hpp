@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "cm/manager.hpp"
+#include "core/cm/manager.hpp"
 
 namespace verbena::cm {
 

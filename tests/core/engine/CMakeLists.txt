@@ -1,3 +1,3 @@
-verbena_unit_tests(DEPENDS verbena_support)
+verbena_unit_tests(USES support)
 # These two do the work of the seeded runs, and have no GoogleTest macros.
 set_source_files_properties(checker.cpp exercise.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "engine/completion_queue.hpp"
-#include "engine/receive_queue.hpp"
+#include "core/engine/completion_queue.hpp"
+#include "core/engine/receive_queue.hpp"
 #include "support/network.hpp"
 
 namespace verbena::engine {

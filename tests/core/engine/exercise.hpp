@@ -4,9 +4,9 @@
 #include <functional>
 #include <string>
 
-#include "engine/config.hpp"
-#include "engine/counters.hpp"
-#include "wire/packet.hpp"
+#include "core/engine/config.hpp"
+#include "core/engine/counters.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::engine {
 

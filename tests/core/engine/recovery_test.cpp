@@ -1,8 +1,8 @@
 #include <map>
 
+#include "core/wire/hello.hpp"
+#include "core/wire/selective_nak.hpp"
 #include "pair.hpp"
-#include "wire/hello.hpp"
-#include "wire/selective_nak.hpp"
 
 namespace verbena::engine {
 namespace {

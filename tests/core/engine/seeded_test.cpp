@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "core/wire/stateless.hpp"
 #include "exercise.hpp"
 #include "support/seeds.hpp"
-#include "wire/stateless.hpp"
 
 namespace verbena::engine {
 namespace {

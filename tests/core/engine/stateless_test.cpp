@@ -1,6 +1,6 @@
 #include <list>
 
-#include "engine/stateless/tokens.hpp"
+#include "core/engine/stateless/tokens.hpp"
 #include "pair.hpp"
 
 namespace verbena::engine {

@@ -1,11 +1,11 @@
-#include "sim/multicast/broadcast.hpp"
+#include "sim/workloads/multicast/broadcast.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
-#include "base/random.hpp"
-#include "sim/simulate.hpp"
+#include "core/base/random.hpp"
+#include "sim/workloads/simulate.hpp"
 #include "support/seeds.hpp"
 
 namespace verbena::sim {

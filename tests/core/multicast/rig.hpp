@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/completion_queue.hpp"
-#include "multicast/burst_joiner.hpp"
-#include "multicast/switch.hpp"
+#include "core/engine/completion_queue.hpp"
+#include "core/multicast/burst_joiner.hpp"
+#include "core/multicast/switch.hpp"
 #include "support/network.hpp"
 
 namespace verbena::multicast {

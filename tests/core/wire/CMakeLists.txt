@@ -1,1 +1,1 @@
-verbena_unit_tests(DEPENDS verbena_wire verbena_support)
+verbena_unit_tests(USES core/wire support)

@@ -1,4 +1,4 @@
-#include "wire/codec.hpp"
+#include "core/wire/codec.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/random.hpp"
+#include "core/base/random.hpp"
+#include "core/wire/icrc.hpp"
 #include "support/seeds.hpp"
-#include "wire/icrc.hpp"
 
 namespace verbena::wire {
 namespace {

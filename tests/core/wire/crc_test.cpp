@@ -1,4 +1,4 @@
-#include "wire/crc.hpp"
+#include "core/wire/crc.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "wire/train.hpp"
+#include "core/wire/train.hpp"
 
 #include <gtest/gtest.h>
 

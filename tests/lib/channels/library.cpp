@@ -10,7 +10,7 @@
 #include <vector>
 #include <verbena/channels.hpp>
 
-#include "rdma/cm.hpp"
+#include "lib/verbs/cm.hpp"
 
 namespace verbena {
 namespace {
@@ -67,20 +67,21 @@ struct Pair {
 class RawPeer {
  public:
   explicit RawPeer(uint16_t port)
-      : events_(rdma::create_event_channel().value()),
-        identifier_(rdma::find_route(events_.get(), kHost, port, kPatience).value()),
+      : events_(lib::verbs::create_event_channel().value()),
+        identifier_(lib::verbs::find_route(events_.get(), kHost, port, kPatience).value()),
         domain_(ibv_alloc_pd(identifier_->verbs)),
         completions_(ibv_create_cq(identifier_->verbs, 64, nullptr, nullptr, 0)),
-        memory_(rdma::Memory::allocate(domain_.get(), 4096, IBV_ACCESS_LOCAL_WRITE).value()),
-        receives_(rdma::create_shared_receive_queue(domain_.get(), 32).value()) {
+        memory_(lib::verbs::Memory::allocate(domain_.get(), 4096, IBV_ACCESS_LOCAL_WRITE).value()),
+        receives_(lib::verbs::create_shared_receive_queue(domain_.get(), 32).value()) {
     for (int count = 0; count < 32; ++count) {
-      EXPECT_TRUE(rdma::post_receive(receives_.get(), 0, memory_.bytes(), memory_.local_key()));
+      EXPECT_TRUE(lib::verbs::post_receive(receives_.get(), 0, memory_.bytes(), memory_.local_key()));
     }
-    rdma::create_queue_pair(identifier_.get(), domain_.get(), completions_.get(), receives_.get(), 8).value();
+    lib::verbs::create_queue_pair(identifier_.get(), domain_.get(), completions_.get(), receives_.get(), 8)
+        .value();
     auto parameters =
-        rdma::connection_parameters(identifier_.get(), std::as_bytes(std::span("verbena channels")));
+        lib::verbs::connection_parameters(identifier_.get(), std::as_bytes(std::span("verbena channels")));
     rdma_connect(identifier_.get(), &parameters);
-    rdma::expect_event(events_.get(), RDMA_CM_EVENT_ESTABLISHED, kPatience).value();
+    lib::verbs::expect_event(events_.get(), RDMA_CM_EVENT_ESTABLISHED, kPatience).value();
     send({1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0});   // Hello.
     send({1, 10, 0, 0, 0, 0, 0, 0, 0, 9, 1, 0, 0, 0, 1, 0, 0, 1});  // Limit, and Open of channel 1.
   }
@@ -94,12 +95,12 @@ class RawPeer {
   }
 
  private:
-  rdma::EventChannel events_;
-  rdma::Identifier identifier_;
-  rdma::Domain domain_;
-  rdma::CompletionQueue completions_;
-  rdma::Memory memory_;
-  rdma::SharedReceiveQueue receives_;
+  lib::verbs::EventChannel events_;
+  lib::verbs::Identifier identifier_;
+  lib::verbs::Domain domain_;
+  lib::verbs::CompletionQueue completions_;
+  lib::verbs::Memory memory_;
+  lib::verbs::SharedReceiveQueue receives_;
 };
 
 TEST(Library, CarriesEverySizeBothWays) {

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The library's own tests on both links, and the manual's example.
-# shellcheck source=../live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=../../support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 TIME_LIMIT=140 # ThreadSanitizer needs it on a busy machine.
 for link in shm udp; do

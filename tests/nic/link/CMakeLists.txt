@@ -1,2 +1,2 @@
-verbena_unit_tests(DEPENDS verbena_link verbena_runtime verbena_support)
+verbena_unit_tests(USES nic/runtime support)
 verbena_script_tests()

@@ -3,10 +3,10 @@
 
 #include <string>
 
-#include "engine/scheduling/lane.hpp"
-#include "runtime/habit.hpp"
+#include "core/engine/scheduling/lane.hpp"
+#include "nic/runtime/habit.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 using namespace std::chrono_literals;
@@ -84,4 +84,4 @@ TEST(Batching, QueuePairsTakeLongTurnsOnlyWherePacketsAreCostly) {
 }
 
 }  // namespace
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Eight processes share one address's port and check their data, with small buffers and Ethernet's MTU.
 # Half of them have no offload. The pairs end at different times, so the kernel moves the others' sockets.
-# shellcheck source=../live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=../../support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 ip link set lo mtu 1500
 offloads=(on off)

@@ -1,10 +1,10 @@
-#include "link/faults.hpp"
+#include "nic/link/faults.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 using namespace std::chrono_literals;
@@ -138,4 +138,4 @@ TEST(Faults, KeepsWhatAFullOutletCannotTake) {
 }
 
 }  // namespace
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

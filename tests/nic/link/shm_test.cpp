@@ -8,14 +8,14 @@
 #include <cstring>
 #include <deque>
 
-#include "base/random.hpp"
-#include "link/board.hpp"
-#include "link/rendezvous.hpp"
-#include "link/shm/ring.hpp"
+#include "core/base/random.hpp"
+#include "nic/link/board.hpp"
+#include "nic/link/rendezvous.hpp"
+#include "nic/link/shm/ring.hpp"
 #include "os/mapping.hpp"
 #include "support/seeds.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 namespace {
 
 wire::Packet random_ring_packet(Random& random, const std::vector<std::byte>& bytes) {
@@ -229,4 +229,4 @@ TEST(Rendezvous, TurnsAwayAnotherUserAtBothEnds) {
 }
 
 }  // namespace
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

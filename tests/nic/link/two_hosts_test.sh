@@ -1,7 +1,7 @@
 #!/bin/bash
 # RoCEv2 between two network namespaces, judged by tshark and Scapy: on the wire, and in our own captures.
-# shellcheck source=../live/far_host.sh
-source "$(dirname "$0")/../live/far_host.sh"
+# shellcheck source=../../support/far_host.sh
+source "$(dirname "$0")/../../support/far_host.sh"
 
 # With room for one segment the kernel takes our runs apart, as it does for a real interface.
 add_far_host gso_max_segs 1
@@ -16,7 +16,7 @@ across() {
   start_far "client$3" --address "$2" -- "${@:4}" -p "$3" 192.0.2.1
 }
 
-launch sniffer exec python3 "$SOURCE/tests/link/sniff.py" near wire.pcap
+launch sniffer exec python3 "$SOURCE/tests/nic/link/sniff.py" near wire.pcap
 await_output sniffer listening
 across 192.0.2.1 192.0.2.2 7001 ibv_rc_pingpong -g 0 -c -e -n 3 -s 9001
 across 2001:db8::1 2001:db8::2 7002 ibv_rc_pingpong -g 0 -c -e -n 3 -s 9001
@@ -52,7 +52,7 @@ finish closed
 (($(counter closed.json undecodable_packets) == 1)) || fail "only this host's datagram should have come"
 
 mergecap -F pcap -a -w all.pcap ./*.pcap
-launch scapy /usr/bin/python3 "$SOURCE/tests/link/check_capture.py" all.pcap
+launch scapy /usr/bin/python3 "$SOURCE/tests/nic/link/check_capture.py" all.pcap
 # Our payloads are not RPC, whatever tshark's heuristics make of them.
 tshark -n -r all.pcap --disable-protocol rpcordma -o udp.check_checksum:FALSE -Y 'udp.dstport == 4791 && !icmp' \
   -T fields -e infiniband.bth.opcode -e _ws.malformed -e _ws.col.Info >decoded 2>tshark.log

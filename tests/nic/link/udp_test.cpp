@@ -8,13 +8,13 @@
 #include <algorithm>
 #include <thread>
 
-#include "link/udp/udp_link.hpp"
+#include "core/wire/hello.hpp"
+#include "core/wire/socket_address.hpp"
+#include "nic/link/udp/udp_link.hpp"
 #include "os/clock.hpp"
 #include "os/guarded.hpp"
-#include "wire/hello.hpp"
-#include "wire/socket_address.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 using Payload = std::vector<std::byte>;
@@ -274,4 +274,4 @@ TEST_F(Udp, SaysWhyAnAddressCannotBeUsedOrReached) {
 }
 
 }  // namespace
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -1,7 +1,7 @@
 #!/bin/bash
 # mishaps.cpp and order.cpp on each link, and whether a shared-memory sender places WRITEs when it should.
-# shellcheck source=tests/live/lib.sh
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 ulimit -c 0
 
 mishaps() {

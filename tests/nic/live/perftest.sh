@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # lib.sh, and a way to run one of perftest's programs at both ends.
-# shellcheck source=tests/rdmacm/lib.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../rdmacm/lib.sh"
+# shellcheck source=tests/nic/rdma_cm/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../rdma_cm/lib.sh"
 
 # perftest ROWS PROGRAM...: both ends succeed, and the client reports that many sizes.
 perftest() {

@@ -1,7 +1,7 @@
 #!/bin/bash
 # perftest's programs run unchanged on each link. Each measures the processor's clock for a while before it
 # reports, so the groups below run side by side.
-# shellcheck source=tests/live/perftest.sh
+# shellcheck source=tests/nic/live/perftest.sh
 source "$(dirname "$0")/perftest.sh"
 
 check_group() {

@@ -1,7 +1,7 @@
 #!/bin/bash
 # rdma-core's example programs run unchanged on each link.
-# shellcheck source=tests/live/lib.sh
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 pingpong() {
   pair 18515 "ibv_$1_pingpong" -g 0 -n 100 -c "${@:2}"

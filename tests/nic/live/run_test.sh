@@ -1,7 +1,7 @@
 #!/bin/bash
 # `verbena run` itself: statuses, signals, bad options, and the choice of link.
-# shellcheck source=tests/live/lib.sh
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 # refused STATUS PATTERN ARGUMENT...
 refused() {

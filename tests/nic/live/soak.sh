@@ -1,8 +1,8 @@
 #!/bin/bash
 # Channels (SENDs) and rping (READs and WRITEs) check every byte in each RC mode, while the fault options and
 # nftables spoil the path. Memory must be flat once the first quarter of the time has passed.
-# shellcheck source=far_host.sh
-source "$(dirname "$0")/far_host.sh"
+# shellcheck source=../../support/far_host.sh
+source "$(dirname "$0")/../../support/far_host.sh"
 
 seconds=$1
 [[ $seconds =~ ^[0-9]+$ && $seconds -ge 40 ]] || fail "'$seconds' is not a number of seconds from 40 up"

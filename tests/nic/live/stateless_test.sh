@@ -1,7 +1,7 @@
 #!/bin/bash
 # Stock programs run against a stateless server, under faults.
-# shellcheck source=lib.sh
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=../../support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 # served COUNTERS_FILE: the server used the mode.
 served() { (($(counter "$1" stateless_packets) > 0)) || fail "the server served no packet without state"; }

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Peers that die, stop or belong to another user, and a full disk.
-# shellcheck source=tests/live/lib.sh
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 short_pingpong() { pair 18515 ibv_rc_pingpong -g 0 -n 20 -c; }
 

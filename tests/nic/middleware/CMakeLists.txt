@@ -1,6 +1,4 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(MPI REQUIRED IMPORTED_TARGET ompi-c)
-add_executable(mpi_all_reduce all_reduce.c)
-target_link_libraries(mpi_all_reduce PRIVATE PkgConfig::MPI)
-set_target_properties(mpi_all_reduce PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+verbena_test_program(mpi_all_reduce SOURCES all_reduce.c LINKS PkgConfig::MPI)
 verbena_script_tests()

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Debian's middleware, unchanged, on each link. No option is given but those that select RDMA or a size.
-# shellcheck source=../rdmacm/lib.sh
-source "$(dirname "$0")/../rdmacm/lib.sh"
+# shellcheck source=../rdma_cm/lib.sh
+source "$(dirname "$0")/../rdma_cm/lib.sh"
 
 check_ucx() {
   local test

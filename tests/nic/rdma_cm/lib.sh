@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # For tests of programs that connect through rdma_cm, whose ports the kernel's tables do not show.
-# shellcheck source=../live/far_host.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../live/far_host.sh"
+# shellcheck source=../../support/far_host.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../../support/far_host.sh"
 
 listens_on_rdma_cm() { [[ $(unprivileged "$VERBENA" stat --json --interval 1ms) == *'"rdma_cm_listeners":[{'* ]]; }
 

@@ -1,1 +1,1 @@
-verbena_unit_tests(DEPENDS verbena_runtime)
+verbena_unit_tests(USES nic/runtime)

@@ -3,10 +3,10 @@
 #include <mutex>
 #include <thread>
 
+#include "nic/runtime/biased_lock.hpp"
 #include "os/spin.hpp"
-#include "runtime/biased_lock.hpp"
 
-namespace verbena::runtime {
+namespace verbena::nic::runtime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -52,4 +52,4 @@ TEST(BiasedLock, IsRefusedToOthersUntilTheFavouriteLeaves) {
 }
 
 }  // namespace
-}  // namespace verbena::runtime
+}  // namespace verbena::nic::runtime

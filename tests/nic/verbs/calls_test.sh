@@ -1,7 +1,7 @@
 #!/bin/bash
 # The portable verbs tests, on each link, and once more with stateless servers.
-# shellcheck source=tests/live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=tests/support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 on_link() {
   OPTIONS=(--link "$1")

@@ -1,7 +1,7 @@
 #!/bin/bash
 # --explain and --fault, on each link.
-# shellcheck source=tests/live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=tests/support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 # check NAME FILTER: runs the tests of faults.cpp that match; there must be one.
 check() {
@@ -31,8 +31,8 @@ cues() {
     check "$name" "Cued.$name"
     expect_output "$name" 'fault on cue'
     count=$((count + 1))
-  done < <(sed -n '/^\/\/ --fault /{N; s/\/\/ --fault \(.*\)\nTEST_F(Cued, \(.*\)) {/\1 \2/p}' "$SOURCE/tests/verbs/faults.cpp")
-  ((count == $(grep -c '^TEST_F(Cued' "$SOURCE/tests/verbs/faults.cpp"))) || fail "a Cued test names no fault"
+  done < <(sed -n '/^\/\/ --fault /{N; s/\/\/ --fault \(.*\)\nTEST_F(Cued, \(.*\)) {/\1 \2/p}' "$SOURCE/tests/nic/verbs/faults.cpp")
+  ((count == $(grep -c '^TEST_F(Cued' "$SOURCE/tests/nic/verbs/faults.cpp"))) || fail "a Cued test names no fault"
 }
 
 refused_connection() {

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The experiments give their figures from their scenarios, which a user can edit.
-source "$(dirname "$0")/lib.sh"
+source "$(dirname "$0")/../../support/sim.sh"
 
 # A tail needs thousands of flows, and they would take too long here, so only its arithmetic is checked.
 cp -rL "$VERBENA_BUILD/share/verbena/scenarios" edited

@@ -1,6 +1,6 @@
 #!/bin/bash
 # A sweep gives one table however it is divided, interrupted or extended.
-source "$(dirname "$0")/lib.sh"
+source "$(dirname "$0")/../../support/sim.sh"
 
 grid=(verbena sweep websearch --set traffic.count=10 --vary 'traffic.load=0.3,0.6' --seeds 2)
 "${grid[@]}" --out local >output
@@ -37,7 +37,7 @@ diff -r mpi before
 refuses 'name is empty' "${grid[@]}" --out ''
 
 # A result is never taken up after a file that it depends on has changed.
-cp -r "$here"/ns3-reference/incast-16/* .
+cp -r "$SOURCE"/tests/sim/input/ns3-reference/incast-16/* .
 printf '1\n1 0 3 100 5000 2\n' >flow.txt
 verbena sweep dcqcn.config.txt --vary CC_MODE=1,3 --out ns3
 printf '1\n1 0 3 100 6000 2\n' >flow.txt

@@ -1,2 +1,2 @@
-verbena_unit_tests(DEPENDS verbena_study)
+verbena_unit_tests(USES sim/experiments)
 verbena_script_tests()

@@ -1,16 +1,16 @@
-#include "study/input/input.hpp"
+#include "sim/input/input.hpp"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <map>
 
-#include "study/batch/grid.hpp"
-#include "study/batch/workers.hpp"
-#include "study/output/report.hpp"
-#include "study/output/summary.hpp"
+#include "sim/experiments/grid.hpp"
+#include "sim/experiments/workers.hpp"
+#include "sim/report/report.hpp"
+#include "sim/report/summary.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 using namespace std::chrono_literals;
@@ -307,4 +307,4 @@ TEST(Summary, CountsOnlyFinishedFlows) {
 }
 
 }  // namespace
-}  // namespace verbena::study
+}  // namespace verbena::sim

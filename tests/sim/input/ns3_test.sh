@@ -1,7 +1,7 @@
 #!/bin/bash
 # HPCC's files run unchanged, and give ns-3's completion times in its formats.
-source "$(dirname "$0")/lib.sh"
-cp -r "$here"/ns3-reference/* .
+source "$(dirname "$0")/../../support/sim.sh"
+cp -r "$SOURCE"/tests/sim/input/ns3-reference/* .
 
 cases=(incast-16/*.config.txt websearch-64/{dcqcn,hpcc}.config.txt)
 [[ -z ${VERBENA_ALL_CASES:-} ]] || cases=(*/*.config.txt)

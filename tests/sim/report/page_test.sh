@@ -1,6 +1,6 @@
 #!/bin/bash
 # In a browser, the pages draw their charts from nothing but themselves, and users' text stays text.
-source "$(dirname "$0")/lib.sh"
+source "$(dirname "$0")/../../support/sim.sh"
 
 # render PAGE: the document after its scripts have run, in `dom`.
 render() {

@@ -1,6 +1,6 @@
 #!/bin/bash
 # verbena sim on the scenarios that ship.
-source "$(dirname "$0")/lib.sh"
+source "$(dirname "$0")/../../support/sim.sh"
 
 for scenario in "$VERBENA_BUILD"/share/verbena/scenarios/{,*/}*.toml; do verbena sim --check "$scenario"; done
 for example in incast all-reduce link-failure rpc; do

@@ -1,1 +1,1 @@
-verbena_unit_tests(DEPENDS verbena_sim verbena_support)
+verbena_unit_tests(USES sim/workloads support)

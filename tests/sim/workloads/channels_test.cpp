@@ -1,5 +1,5 @@
 #include "scenarios.hpp"
-#include "sim/channels/channel_load.hpp"
+#include "sim/workloads/channels/channel_load.hpp"
 
 namespace verbena::sim {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "engine/congestion/algorithms.hpp"
+#include "core/engine/congestion/algorithms.hpp"
+#include "core/wire/telemetry.hpp"
 #include "scenarios.hpp"
-#include "wire/telemetry.hpp"
 
 namespace verbena::sim {
 namespace {

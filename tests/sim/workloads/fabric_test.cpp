@@ -4,7 +4,7 @@
 #include <set>
 
 #include "scenarios.hpp"
-#include "sim/workload.hpp"
+#include "sim/model/workload.hpp"
 #include "support/seeds.hpp"
 
 namespace verbena::sim {

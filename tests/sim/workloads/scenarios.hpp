@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "base/random.hpp"
-#include "sim/simulate.hpp"
+#include "core/base/random.hpp"
+#include "sim/workloads/simulate.hpp"
 
 // Small scenarios, and the checks that every run must pass. Links are 100 Gb/s and 1 us unless stated.
 namespace verbena::sim {

@@ -5,7 +5,7 @@
 
 #include "scenarios.hpp"
 #include "sim/host/context_cache.hpp"
-#include "sim/workload.hpp"
+#include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 namespace {

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the live tests of multicast share. The files in the test's folder belong to the unprivileged user.
-# shellcheck source=tests/live/far_host.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../live/far_host.sh"
+# shellcheck source=tests/support/far_host.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../../support/far_host.sh"
 
 SWITCH=127.0.0.1
 

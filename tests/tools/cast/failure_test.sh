@@ -1,6 +1,6 @@
 #!/bin/bash
 # What `verbena cast` and `verbena switch` do when an end dies or stops, or the input is bad.
-# shellcheck source=tests/multicast/cast.sh
+# shellcheck source=tests/tools/cast/cast.sh
 source "$(dirname "$0")/cast.sh"
 
 # The sender reads a pipe, so that the transfer stands in the middle until feed_rest.

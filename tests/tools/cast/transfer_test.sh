@@ -1,6 +1,6 @@
 #!/bin/bash
 # `verbena cast` through a live switch: whole files, on each link, under loss and between hosts.
-# shellcheck source=tests/multicast/cast.sh
+# shellcheck source=tests/tools/cast/cast.sh
 source "$(dirname "$0")/cast.sh"
 
 size=30000000

@@ -1,8 +1,8 @@
 #!/bin/bash
 # --help, the man pages, completion and docs/ describe the same commands and options.
-# shellcheck source=../study/lib.sh
-source "$(dirname "$0")/../study/lib.sh"
-docs=$here/../../docs
+# shellcheck source=../../support/sim.sh
+source "$(dirname "$0")/../../support/sim.sh"
+docs=$SOURCE/docs
 
 verbena manual --out .
 # shellcheck source=/dev/null

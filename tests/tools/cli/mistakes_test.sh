@@ -1,8 +1,8 @@
 #!/bin/bash
 # A new user's mistakes each get one line with the cause and the cure, and cost no file.
 # shellcheck disable=SC2016 # Messages quote commands in backticks.
-# shellcheck source=../live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=../../support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 PATH=/usr/bin:/bin
 
 verbena() { unprivileged "$VERBENA" "$@"; }

@@ -1,7 +1,7 @@
 #!/bin/bash
 # `verbena doctor` finds each fault that is set up for it, and names the cure.
-# shellcheck source=../live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=../../support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 # doctor STATUS PATTERN ARGUMENT...
 doctor() {

@@ -1,7 +1,7 @@
 #!/bin/bash
 # verbena perf. What depends on the machine's speed is left to scripts/bench.
-# shellcheck source=../live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=../../support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 # begin 'SERVER OPTIONS' SENDER-OPTIONS...
 begin() {

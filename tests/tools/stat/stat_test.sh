@@ -1,7 +1,7 @@
 #!/bin/bash
 # `verbena stat` sees running, stopped and absent processes.
-# shellcheck source=../live/lib.sh
-source "$(dirname "$0")/../live/lib.sh"
+# shellcheck source=../../support/lib.sh
+source "$(dirname "$0")/../../support/lib.sh"
 
 stat() { unprivileged "$VERBENA" stat "$@" >stat.log 2>&1; }
 shows() { stat --json --interval 50ms && jq -e "$1" stat.log >/dev/null; }

@@ -1,4 +1,4 @@
-#include "engine/congestion/algorithms.hpp"
+#include "core/engine/congestion/algorithms.hpp"
 
 namespace verbena::engine::congestion {
 namespace {

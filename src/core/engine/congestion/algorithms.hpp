@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "engine/congestion/config.hpp"
-#include "engine/congestion/controller.hpp"
+#include "core/engine/congestion/config.hpp"
+#include "core/engine/congestion/controller.hpp"
 
 namespace verbena::engine::congestion {
 

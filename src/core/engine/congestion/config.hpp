@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "base/rate.hpp"
-#include "base/time.hpp"
+#include "core/base/rate.hpp"
+#include "core/base/time.hpp"
 
 // The settings of the congestion controls. The defaults suit 100 Gb/s links.
 namespace verbena::engine::congestion {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "base/time.hpp"
-#include "wire/packet.hpp"
+#include "core/base/time.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::engine::congestion {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "engine/congestion/rate_controller.hpp"
+#include "core/engine/congestion/rate_controller.hpp"
 
 namespace verbena::engine::congestion {
 namespace {

@@ -1,6 +1,6 @@
 // DCTCP (Alizadeh et al., SIGCOMM 2010) on a rate, without slow start, as the HPCC paper compares it.
 
-#include "engine/congestion/rate_controller.hpp"
+#include "core/engine/congestion/rate_controller.hpp"
 
 namespace verbena::engine::congestion {
 namespace {

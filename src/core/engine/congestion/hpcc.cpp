@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
-#include "engine/congestion/rate_controller.hpp"
-#include "wire/telemetry.hpp"
+#include "core/engine/congestion/rate_controller.hpp"
+#include "core/wire/telemetry.hpp"
 
 namespace verbena::engine::congestion {
 namespace {

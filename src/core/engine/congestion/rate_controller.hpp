@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "engine/congestion/algorithms.hpp"
+#include "core/engine/congestion/algorithms.hpp"
 
 namespace verbena::engine::congestion {
 

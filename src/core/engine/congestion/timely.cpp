@@ -1,6 +1,6 @@
 // TIMELY (Mittal et al., SIGCOMM 2015): the rate follows the gradient of the round trip, once a round trip.
 
-#include "engine/congestion/rate_controller.hpp"
+#include "core/engine/congestion/rate_controller.hpp"
 
 namespace verbena::engine::congestion {
 namespace {

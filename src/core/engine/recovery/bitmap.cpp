@@ -1,4 +1,4 @@
-#include "engine/recovery/bitmap.hpp"
+#include "core/engine/recovery/bitmap.hpp"
 
 namespace verbena::engine {
 

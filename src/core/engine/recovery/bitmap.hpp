@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "engine/recovery/block_pool.hpp"
+#include "core/engine/recovery/block_pool.hpp"
 
 namespace verbena::engine {
 

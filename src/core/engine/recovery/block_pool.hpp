@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/counters.hpp"
+#include "core/engine/counters.hpp"
 
 namespace verbena::engine {
 

@@ -1,9 +1,9 @@
-#include "engine/recovery/footprint.hpp"
+#include "core/engine/recovery/footprint.hpp"
 
 #include <bit>
 
-#include "engine/recovery/reorder_buffer.hpp"
-#include "engine/reliable/selective_requester.hpp"
+#include "core/engine/recovery/reorder_buffer.hpp"
+#include "core/engine/reliable/selective_requester.hpp"
 
 namespace verbena::engine {
 

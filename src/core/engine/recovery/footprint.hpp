@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "engine/config.hpp"
+#include "core/engine/config.hpp"
 
 namespace verbena::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/recovery/holding_area.hpp"
+#include "core/engine/recovery/holding_area.hpp"
 
 #include <cstring>
 

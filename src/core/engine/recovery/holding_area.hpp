@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
 
 namespace verbena::engine {
 

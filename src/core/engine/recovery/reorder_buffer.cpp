@@ -1,4 +1,4 @@
-#include "engine/recovery/reorder_buffer.hpp"
+#include "core/engine/recovery/reorder_buffer.hpp"
 
 #include <algorithm>
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "engine/recovery/bitmap.hpp"
-#include "engine/recovery/holding_area.hpp"
-#include "wire/selective_nak.hpp"
+#include "core/engine/recovery/bitmap.hpp"
+#include "core/engine/recovery/holding_area.hpp"
+#include "core/wire/selective_nak.hpp"
 
 namespace verbena::engine {
 

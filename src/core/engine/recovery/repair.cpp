@@ -1,4 +1,4 @@
-#include "engine/recovery/repair.hpp"
+#include "core/engine/recovery/repair.hpp"
 
 #include <algorithm>
 

@@ -3,10 +3,10 @@
 #include <array>
 #include <cstdint>
 
-#include "engine/config.hpp"
-#include "engine/recovery/bitmap.hpp"
-#include "engine/recovery/round_trip.hpp"
-#include "wire/selective_nak.hpp"
+#include "core/engine/config.hpp"
+#include "core/engine/recovery/bitmap.hpp"
+#include "core/engine/recovery/round_trip.hpp"
+#include "core/wire/selective_nak.hpp"
 
 namespace verbena::engine {
 

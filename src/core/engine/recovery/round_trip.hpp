@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena::engine {
 

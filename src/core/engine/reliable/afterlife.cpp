@@ -1,6 +1,6 @@
-#include "engine/reliable/afterlife.hpp"
+#include "core/engine/reliable/afterlife.hpp"
 
-#include "wire/stateless.hpp"
+#include "core/wire/stateless.hpp"
 
 namespace verbena::engine {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 #include <optional>
 
-#include "base/ring.hpp"
-#include "engine/attributes.hpp"
-#include "engine/scheduling/lane.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/attributes.hpp"
+#include "core/engine/scheduling/lane.hpp"
 
 namespace verbena::engine {
 

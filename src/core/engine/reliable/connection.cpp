@@ -1,4 +1,4 @@
-#include "engine/reliable/connection.hpp"
+#include "core/engine/reliable/connection.hpp"
 
 namespace verbena::engine {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/reliable/greeting.hpp"
-#include "engine/reliable/requester.hpp"
-#include "engine/reliable/responder.hpp"
+#include "core/engine/reliable/greeting.hpp"
+#include "core/engine/reliable/requester.hpp"
+#include "core/engine/reliable/responder.hpp"
 
 namespace verbena::engine {
 

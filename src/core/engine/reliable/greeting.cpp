@@ -1,4 +1,4 @@
-#include "engine/reliable/greeting.hpp"
+#include "core/engine/reliable/greeting.hpp"
 
 #include <cstring>
 

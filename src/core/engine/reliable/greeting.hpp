@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "engine/queue_pair.hpp"
-#include "wire/hello.hpp"
+#include "core/engine/queue_pair.hpp"
+#include "core/wire/hello.hpp"
 
 namespace verbena::engine {
 

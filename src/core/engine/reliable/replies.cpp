@@ -1,6 +1,6 @@
-#include "engine/reliable/replies.hpp"
+#include "core/engine/reliable/replies.hpp"
 
-#include "engine/transfer.hpp"
+#include "core/engine/transfer.hpp"
 
 namespace verbena::engine {
 namespace {

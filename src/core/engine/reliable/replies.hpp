@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/ring.hpp"
-#include "engine/placement.hpp"
-#include "engine/queue_pair.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/placement.hpp"
+#include "core/engine/queue_pair.hpp"
 
 namespace verbena::engine {
 

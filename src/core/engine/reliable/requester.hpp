@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/ring.hpp"
-#include "engine/congestion/controller.hpp"
-#include "engine/queue_pair.hpp"
-#include "engine/reliable/retries.hpp"
-#include "engine/reliable/selective_requester.hpp"
-#include "engine/reliable/stream.hpp"
-#include "engine/reliable/window.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/congestion/controller.hpp"
+#include "core/engine/queue_pair.hpp"
+#include "core/engine/reliable/retries.hpp"
+#include "core/engine/reliable/selective_requester.hpp"
+#include "core/engine/reliable/stream.hpp"
+#include "core/engine/reliable/window.hpp"
 
 namespace verbena::engine {
 

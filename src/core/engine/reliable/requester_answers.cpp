@@ -1,7 +1,7 @@
-#include "engine/placement.hpp"
-#include "engine/reliable/requester.hpp"
-#include "engine/transfer.hpp"
-#include "engine/transitions.hpp"
+#include "core/engine/placement.hpp"
+#include "core/engine/reliable/requester.hpp"
+#include "core/engine/transfer.hpp"
+#include "core/engine/transitions.hpp"
 
 namespace verbena::engine {
 

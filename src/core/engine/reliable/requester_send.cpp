@@ -1,6 +1,6 @@
-#include "engine/reliable/requester.hpp"
-#include "engine/transfer.hpp"
-#include "engine/transitions.hpp"
+#include "core/engine/reliable/requester.hpp"
+#include "core/engine/transfer.hpp"
+#include "core/engine/transitions.hpp"
 
 namespace verbena::engine {
 namespace {

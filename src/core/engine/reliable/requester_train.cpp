@@ -1,7 +1,7 @@
 // Short messages that wait together leave as one train, where the link takes trains.
-#include "engine/reliable/requester.hpp"
-#include "engine/transfer.hpp"
-#include "wire/train.hpp"
+#include "core/engine/reliable/requester.hpp"
+#include "core/engine/transfer.hpp"
+#include "core/wire/train.hpp"
 
 namespace verbena::engine {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/reliable/responder.hpp"
+#include "core/engine/reliable/responder.hpp"
 
 namespace verbena::engine {
 

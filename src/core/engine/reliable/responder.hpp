@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <memory>
 
-#include "engine/placement.hpp"
-#include "engine/recovery/reorder_buffer.hpp"
-#include "engine/reliable/afterlife.hpp"
-#include "engine/reliable/replies.hpp"
+#include "core/engine/placement.hpp"
+#include "core/engine/recovery/reorder_buffer.hpp"
+#include "core/engine/reliable/afterlife.hpp"
+#include "core/engine/reliable/replies.hpp"
 
 namespace verbena::engine {
 

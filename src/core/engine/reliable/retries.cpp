@@ -1,6 +1,6 @@
-#include "engine/reliable/retries.hpp"
+#include "core/engine/reliable/retries.hpp"
 
-#include "engine/transitions.hpp"
+#include "core/engine/transitions.hpp"
 
 namespace verbena::engine {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "engine/queue_pair.hpp"
+#include "core/engine/queue_pair.hpp"
 
 namespace verbena::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/reliable/selective_requester.hpp"
+#include "core/engine/reliable/selective_requester.hpp"
 
 namespace verbena::engine {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/device.hpp"
-#include "engine/recovery/reorder_buffer.hpp"
-#include "engine/recovery/repair.hpp"
-#include "engine/reliable/stream.hpp"
+#include "core/engine/device.hpp"
+#include "core/engine/recovery/reorder_buffer.hpp"
+#include "core/engine/recovery/repair.hpp"
+#include "core/engine/reliable/stream.hpp"
 
 namespace verbena::engine {
 

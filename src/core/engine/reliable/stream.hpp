@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "engine/recovery/bitmap.hpp"
-#include "engine/send_queue.hpp"
+#include "core/engine/recovery/bitmap.hpp"
+#include "core/engine/send_queue.hpp"
 
 namespace verbena::engine {
 

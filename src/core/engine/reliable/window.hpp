@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "engine/scheduling/lane.hpp"
+#include "core/engine/scheduling/lane.hpp"
 
 namespace verbena::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/scheduling/lane.hpp"
+#include "core/engine/scheduling/lane.hpp"
 
 #include <bit>
 

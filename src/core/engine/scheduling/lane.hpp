@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "engine/config.hpp"
-#include "engine/host.hpp"
-#include "wire/telemetry.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/config.hpp"
+#include "core/engine/host.hpp"
+#include "core/wire/telemetry.hpp"
 
 namespace verbena::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/scheduling/timers.hpp"
+#include "core/engine/scheduling/timers.hpp"
 
 namespace verbena::engine {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/time.hpp"
+#include "core/base/time.hpp"
 
 namespace verbena::engine {
 

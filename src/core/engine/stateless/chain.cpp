@@ -1,6 +1,6 @@
-#include "engine/stateless/chain.hpp"
+#include "core/engine/stateless/chain.hpp"
 
-#include "engine/transfer.hpp"
+#include "core/engine/transfer.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -4,10 +4,10 @@
 #include <memory>
 #include <span>
 
-#include "base/ring.hpp"
-#include "engine/congestion/controller.hpp"
-#include "engine/reliable/window.hpp"
-#include "engine/stateless/control_channel.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/congestion/controller.hpp"
+#include "core/engine/reliable/window.hpp"
+#include "core/engine/stateless/control_channel.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -1,4 +1,4 @@
-#include "engine/stateless/client.hpp"
+#include "core/engine/stateless/client.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/stateless/own_requests.hpp"
-#include "engine/stateless/served_requests.hpp"
+#include "core/engine/stateless/own_requests.hpp"
+#include "core/engine/stateless/served_requests.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -1,4 +1,4 @@
-#include "engine/stateless/control_channel.hpp"
+#include "core/engine/stateless/control_channel.hpp"
 
 namespace verbena::engine::stateless {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/ring.hpp"
-#include "engine/stateless/silence.hpp"
-#include "engine/stateless/tokens.hpp"
+#include "core/base/ring.hpp"
+#include "core/engine/stateless/silence.hpp"
+#include "core/engine/stateless/tokens.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -1,6 +1,6 @@
-#include "engine/stateless/messages.hpp"
+#include "core/engine/stateless/messages.hpp"
 
-#include "engine/transfer.hpp"
+#include "core/engine/transfer.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "engine/placement.hpp"
-#include "engine/stateless/tokens.hpp"
+#include "core/engine/placement.hpp"
+#include "core/engine/stateless/tokens.hpp"
 
 // Turns requests into control messages and back, the same way at both ends.
 namespace verbena::engine::stateless {

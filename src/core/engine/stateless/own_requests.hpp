@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/stateless/chain.hpp"
+#include "core/engine/stateless/chain.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -1,9 +1,9 @@
-#include "engine/stateless/recent_packets.hpp"
+#include "core/engine/stateless/recent_packets.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "base/random.hpp"
+#include "core/base/random.hpp"
 
 namespace verbena::engine::stateless {
 namespace {

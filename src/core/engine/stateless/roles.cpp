@@ -1,8 +1,8 @@
-#include "engine/stateless/roles.hpp"
+#include "core/engine/stateless/roles.hpp"
 
-#include "engine/reliable/connection.hpp"
-#include "engine/stateless/client.hpp"
-#include "engine/stateless/server_host.hpp"
+#include "core/engine/reliable/connection.hpp"
+#include "core/engine/stateless/client.hpp"
+#include "core/engine/stateless/server_host.hpp"
 
 namespace verbena::engine::stateless {
 

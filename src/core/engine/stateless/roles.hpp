@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "engine/queue_pair.hpp"
+#include "core/engine/queue_pair.hpp"
 
 // Decides which end of an RC connection, if either, keeps no state.
 namespace verbena::engine::stateless {

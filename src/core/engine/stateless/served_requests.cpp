@@ -1,8 +1,8 @@
-#include "engine/stateless/served_requests.hpp"
+#include "core/engine/stateless/served_requests.hpp"
 
-#include "engine/stateless/messages.hpp"
-#include "engine/transfer.hpp"
-#include "engine/transitions.hpp"
+#include "core/engine/stateless/messages.hpp"
+#include "core/engine/transfer.hpp"
+#include "core/engine/transitions.hpp"
 
 namespace verbena::engine::stateless {
 namespace {

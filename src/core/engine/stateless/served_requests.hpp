@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/placement.hpp"
-#include "engine/stateless/chain.hpp"
+#include "core/engine/placement.hpp"
+#include "core/engine/stateless/chain.hpp"
 
 namespace verbena::engine::stateless {
 

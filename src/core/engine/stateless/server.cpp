@@ -1,4 +1,4 @@
-#include "engine/stateless/server.hpp"
+#include "core/engine/stateless/server.hpp"
 
 #include <algorithm>
 

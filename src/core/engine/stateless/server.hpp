@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "engine/config.hpp"
-#include "engine/counters.hpp"
-#include "engine/key_table.hpp"
-#include "engine/scheduling/lane.hpp"
-#include "engine/stateless/recent_packets.hpp"
-#include "engine/stateless/tokens.hpp"
+#include "core/engine/config.hpp"
+#include "core/engine/counters.hpp"
+#include "core/engine/key_table.hpp"
+#include "core/engine/scheduling/lane.hpp"
+#include "core/engine/stateless/recent_packets.hpp"
+#include "core/engine/stateless/tokens.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -1,9 +1,9 @@
-#include "engine/stateless/server_host.hpp"
+#include "core/engine/stateless/server_host.hpp"
 
-#include "engine/reliable/greeting.hpp"
-#include "engine/stateless/messages.hpp"
-#include "engine/transfer.hpp"
-#include "engine/transitions.hpp"
+#include "core/engine/reliable/greeting.hpp"
+#include "core/engine/stateless/messages.hpp"
+#include "core/engine/transfer.hpp"
+#include "core/engine/transitions.hpp"
 
 namespace verbena::engine::stateless {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/placement.hpp"
-#include "engine/stateless/control_channel.hpp"
-#include "engine/stateless/server.hpp"
+#include "core/engine/placement.hpp"
+#include "core/engine/stateless/control_channel.hpp"
+#include "core/engine/stateless/server.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -1,6 +1,6 @@
-#include "engine/stateless/silence.hpp"
+#include "core/engine/stateless/silence.hpp"
 
-#include "engine/transitions.hpp"
+#include "core/engine/transitions.hpp"
 
 namespace verbena::engine::stateless {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "engine/queue_pair.hpp"
-#include "engine/recovery/round_trip.hpp"
-#include "engine/reliable/retries.hpp"
+#include "core/engine/queue_pair.hpp"
+#include "core/engine/recovery/round_trip.hpp"
+#include "core/engine/reliable/retries.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -1,10 +1,10 @@
-#include "engine/stateless/tokens.hpp"
+#include "core/engine/stateless/tokens.hpp"
 
 #include <sodium/crypto_shorthash_siphash24.h>
 
 #include <algorithm>
 
-#include "base/big_endian.hpp"
+#include "core/base/big_endian.hpp"
 
 namespace verbena::engine::stateless {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "wire/stateless.hpp"
+#include "core/wire/stateless.hpp"
 
 namespace verbena::engine::stateless {
 

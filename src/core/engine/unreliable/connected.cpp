@@ -1,6 +1,6 @@
-#include "engine/unreliable/connected.hpp"
+#include "core/engine/unreliable/connected.hpp"
 
-#include "engine/transfer.hpp"
+#include "core/engine/transfer.hpp"
 
 namespace verbena::engine {
 

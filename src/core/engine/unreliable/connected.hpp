@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/placement.hpp"
-#include "engine/queue_pair.hpp"
+#include "core/engine/placement.hpp"
+#include "core/engine/queue_pair.hpp"
 
 namespace verbena::engine {
 

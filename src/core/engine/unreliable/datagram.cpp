@@ -1,9 +1,9 @@
-#include "engine/unreliable/datagram.hpp"
+#include "core/engine/unreliable/datagram.hpp"
 
 #include <array>
 
-#include "base/big_endian.hpp"
-#include "engine/transfer.hpp"
+#include "core/base/big_endian.hpp"
+#include "core/engine/transfer.hpp"
 
 namespace verbena::engine {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/queue_pair.hpp"
+#include "core/engine/queue_pair.hpp"
 
 namespace verbena::engine {
 

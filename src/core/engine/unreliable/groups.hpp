@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "base/result.hpp"
-#include "engine/work.hpp"
+#include "core/base/result.hpp"
+#include "core/engine/work.hpp"
 
 namespace verbena::engine {
 

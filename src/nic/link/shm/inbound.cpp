@@ -1,11 +1,11 @@
-#include "link/shm/inbound.hpp"
+#include "nic/link/shm/inbound.hpp"
 
 #include <unistd.h>
 
-#include "link/rendezvous.hpp"
+#include "nic/link/rendezvous.hpp"
 #include "os/guarded.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 namespace {
 
 constexpr uint32_t kBatchMessages = 32;
@@ -134,4 +134,4 @@ void Inbound::handle_input() {
   if (has_ring() && !clear_doorbells(socket_)) hung_up_ = true;
 }
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

@@ -2,13 +2,13 @@
 
 #include <optional>
 
-#include "link/receiver.hpp"
-#include "link/shm/ring.hpp"
+#include "nic/link/receiver.hpp"
+#include "nic/link/shm/ring.hpp"
 #include "os/descriptor.hpp"
 #include "os/mapping.hpp"
 #include "os/poller.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 
 /// A process that has called this one, and its ring once that has come.
 class Inbound final : public os::Watcher {
@@ -55,4 +55,4 @@ class Inbound final : public os::Watcher {
   bool granted_ = false;
 };
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

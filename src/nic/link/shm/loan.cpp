@@ -1,10 +1,10 @@
-#include "link/shm/loan.hpp"
+#include "nic/link/shm/loan.hpp"
 
 #include <cerrno>
 
 #include "os/spin.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 namespace {
 
 /// For less, the two system calls and the hand-over take longer than one call.
@@ -74,4 +74,4 @@ bool Borrower::fetch(uint64_t source, std::span<std::byte> target, LoanSlots& sl
          (shared == 0 || helped || (loan.aim(source, shared, 0) && loan.pull(target.first(shared), lender)));
 }
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "base/ring.hpp"
-#include "link/receiver.hpp"
-#include "link/shm/placement.hpp"
+#include "core/base/ring.hpp"
+#include "nic/link/receiver.hpp"
+#include "nic/link/shm/placement.hpp"
 
 // Long WRITEs, copied once and by both processes at the same time.
 //
@@ -16,7 +16,7 @@
 //
 // The reader stores the last word when both are done, and only then reads on. So no byte lands before all
 // that was sent before its burst.
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 
 /// Below this, a system call costs more than the second copy.
 inline constexpr uint32_t kShortestLoan = 16 << 10;
@@ -78,4 +78,4 @@ class Borrower {
   uint32_t left_ = 0;
 };
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

@@ -1,9 +1,9 @@
-#include "link/shm/outbound.hpp"
+#include "nic/link/shm/outbound.hpp"
 
-#include "link/rendezvous.hpp"
+#include "nic/link/rendezvous.hpp"
 #include "os/spin.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 namespace {
 
 /// Longer than a busy machine keeps a process waiting.
@@ -173,4 +173,4 @@ void Outbound::explain_once(const std::string& cause) {
       fmt::format("packets to queue pairs {:#04x}xxxx on this host are lost: {}", slot_, cause));
 }
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

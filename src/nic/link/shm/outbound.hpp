@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <optional>
 
-#include "link/counters.hpp"
-#include "link/outlet.hpp"
-#include "link/receiver.hpp"
-#include "link/shm/ring.hpp"
+#include "nic/link/counters.hpp"
+#include "nic/link/outlet.hpp"
+#include "nic/link/receiver.hpp"
+#include "nic/link/shm/ring.hpp"
 #include "os/descriptor.hpp"
 #include "os/mapping.hpp"
 #include "os/poller.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 
 /// The way to whichever process has one slot. It outlives that process, and connects to the next.
 ///
@@ -89,4 +89,4 @@ class Outbound final : public Outlet, public os::Watcher {
   std::string explained_;
 };
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

@@ -1,11 +1,11 @@
-#include "link/shm/placement.hpp"
+#include "nic/link/shm/placement.hpp"
 
 #include <cerrno>
 
 #include "os/descriptor.hpp"
 #include "os/spin.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 namespace {
 
 using namespace std::chrono_literals;
@@ -101,4 +101,4 @@ bool Placement::pull(std::span<std::byte> target, pid_t lender) {
   return process_vm_readv(lender, &here, 1, slot_.targets.data(), 1, 0) == std::ssize(target);
 }
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

@@ -9,15 +9,15 @@
 #include <cstdint>
 #include <span>
 
-#include "link/receiver.hpp"
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
+#include "nic/link/receiver.hpp"
 
 // A WRITE that its sender places itself, for a program that watches its memory and calls nothing.
 //
 // The reader of a ring grants one WRITE: of one queue pair, at the PSN that it expects, inside one region.
 // The writer copies the bytes with process_vm_writev, and sends the packet without them, which the reader's
 // engine checks and acknowledges as usual. loan.hpp builds on this for long WRITEs.
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 
 /// Compares positions in a ring, which wrap.
 constexpr bool has_reached(uint32_t position, uint32_t mark) {
@@ -96,4 +96,4 @@ class Placement {
   GrantSlot::State final_state_ = GrantSlot::kNone;
 };
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

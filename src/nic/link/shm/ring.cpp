@@ -1,13 +1,13 @@
-#include "link/shm/ring.hpp"
+#include "nic/link/shm/ring.hpp"
 
 #include <algorithm>
 #include <cstring>
 
+#include "core/wire/framing.hpp"
 #include "os/guarded.hpp"
 #include "os/spin.hpp"
-#include "wire/framing.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 namespace {
 
 constexpr size_t kLoanOffset = sizeof RecordBody::tail - sizeof(Loan);
@@ -185,4 +185,4 @@ bool RingReader::parse(RecordBody& record, const RecordHeader& header) {
   return wire::is_well_formed(packet_);
 }
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "link/shm/loan.hpp"
-#include "wire/packet.hpp"
+#include "core/wire/packet.hpp"
+#include "nic/link/shm/loan.hpp"
 
 // A ring carries packets one way between two processes. This file has no system calls.
 //
@@ -16,7 +16,7 @@
 //
 // A record's tail is the fields that its opcode has, then the payload. The reader watches the stamp of the
 // next record, so a short message costs one cache line.
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 
 inline constexpr uint32_t kRingVersion = 1;
 inline constexpr uint32_t kCacheLine = 64;
@@ -200,4 +200,4 @@ class RingReader {
   bool corrupt_ = false;
 };
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

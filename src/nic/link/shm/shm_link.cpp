@@ -1,8 +1,8 @@
-#include "link/shm/shm_link.hpp"
+#include "nic/link/shm/shm_link.hpp"
 
 #include <algorithm>
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 
 Result<std::unique_ptr<ShmLink>> ShmLink::open(const Config& config, Counters& counters, Receiver& owner) {
   auto listener = listen_at_free_slot();
@@ -92,4 +92,4 @@ Time ShmLink::next_deadline() const {
   return deadline;
 }
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

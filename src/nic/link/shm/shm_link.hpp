@@ -4,12 +4,12 @@
 #include <memory>
 #include <vector>
 
-#include "link/config.hpp"
-#include "link/rendezvous.hpp"
-#include "link/shm/inbound.hpp"
-#include "link/shm/outbound.hpp"
+#include "nic/link/config.hpp"
+#include "nic/link/rendezvous.hpp"
+#include "nic/link/shm/inbound.hpp"
+#include "nic/link/shm/outbound.hpp"
 
-namespace verbena::link::shm {
+namespace verbena::nic::link::shm {
 
 /// The rings to and from this user's other processes in this network namespace, and to this one itself.
 class ShmLink final : os::Watcher {
@@ -76,4 +76,4 @@ class ShmLink final : os::Watcher {
   int explained_ = 0;
 };
 
-}  // namespace verbena::link::shm
+}  // namespace verbena::nic::link::shm

@@ -1,4 +1,4 @@
-#include "link/udp/batch.hpp"
+#include "nic/link/udp/batch.hpp"
 
 #include <netinet/udp.h>
 #include <poll.h>
@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "link/udp/steering.hpp"
+#include "core/wire/codec.hpp"
+#include "core/wire/socket_address.hpp"
+#include "nic/link/udp/steering.hpp"
 #include "os/guarded.hpp"
-#include "wire/codec.hpp"
-#include "wire/socket_address.hpp"
 
-namespace verbena::link::udp {
+namespace verbena::nic::link::udp {
 namespace {
 
 // The kernel's limits on one segmented datagram.
@@ -164,4 +164,4 @@ void Batch::transmit_unsegmented(const Run& run) {
   }
 }
 
-}  // namespace verbena::link::udp
+}  // namespace verbena::nic::link::udp

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <memory>
 
-#include "link/counters.hpp"
-#include "wire/framing.hpp"
-#include "wire/icrc.hpp"
+#include "core/wire/framing.hpp"
+#include "core/wire/icrc.hpp"
+#include "nic/link/counters.hpp"
 
-namespace verbena::link::udp {
+namespace verbena::nic::link::udp {
 
 /// Where a packet leaves, and its path as the kernel will write it.
 struct Exit {
@@ -69,4 +69,4 @@ class Batch {
   std::array<Run, kMaxRuns> runs_{};
 };
 
-}  // namespace verbena::link::udp
+}  // namespace verbena::nic::link::udp

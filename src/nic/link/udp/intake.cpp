@@ -1,4 +1,4 @@
-#include "link/udp/intake.hpp"
+#include "nic/link/udp/intake.hpp"
 
 #include <netinet/udp.h>
 #include <sys/syscall.h>
@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "wire/codec.hpp"
-#include "wire/socket_address.hpp"
+#include "core/wire/codec.hpp"
+#include "core/wire/socket_address.hpp"
 
-namespace verbena::link::udp {
+namespace verbena::nic::link::udp {
 namespace {
 
 constexpr uint8_t kEcnCongestionExperienced = 3;
@@ -70,4 +70,4 @@ wire::Packet* Intake::next() {
   return nullptr;
 }
 
-}  // namespace verbena::link::udp
+}  // namespace verbena::nic::link::udp

@@ -4,10 +4,10 @@
 #include <memory>
 #include <span>
 
-#include "link/counters.hpp"
-#include "wire/icrc.hpp"
+#include "core/wire/icrc.hpp"
+#include "nic/link/counters.hpp"
 
-namespace verbena::link::udp {
+namespace verbena::nic::link::udp {
 
 /// Reads one datagram at a time, which is many packets where the kernel has kept or put them together (GRO).
 /// It has one buffer, which so stays in the cache.
@@ -33,4 +33,4 @@ class Intake {
   wire::Packet packet_;
 };
 
-}  // namespace verbena::link::udp
+}  // namespace verbena::nic::link::udp

@@ -1,4 +1,4 @@
-#include "link/udp/socket.hpp"
+#include "nic/link/udp/socket.hpp"
 
 #include <linux/filter.h>
 #include <net/if_arp.h>
@@ -7,11 +7,11 @@
 #include <cerrno>
 #include <iterator>
 
-#include "base/random.hpp"
-#include "wire/framing.hpp"
-#include "wire/socket_address.hpp"
+#include "core/base/random.hpp"
+#include "core/wire/framing.hpp"
+#include "core/wire/socket_address.hpp"
 
-namespace verbena::link::udp {
+namespace verbena::nic::link::udp {
 namespace {
 
 template <typename T>
@@ -116,4 +116,4 @@ wire::Address carrier_group(const wire::Address& group, bool ipv4) {
   return wire::Address::from_ipv4(239U << 24 | (hash & 0xffffff));
 }
 
-}  // namespace verbena::link::udp
+}  // namespace verbena::nic::link::udp

@@ -2,13 +2,13 @@
 
 #include <cstdint>
 
-#include "base/result.hpp"
-#include "link/addresses.hpp"
-#include "link/config.hpp"
+#include "core/base/result.hpp"
+#include "nic/link/addresses.hpp"
+#include "nic/link/config.hpp"
 #include "os/descriptor.hpp"
 
 // Opens the sockets of the UDP link. All are non-blocking, and bound to port 4791.
-namespace verbena::link::udp {
+namespace verbena::nic::link::udp {
 
 /// At one of this host's addresses, shared with this user's other processes. Unless the address is the one
 /// in `config`, the kernel drops whatever does not come from this host.
@@ -27,4 +27,4 @@ bool knows_segmentation(int socket);
 /// such GIDs without regard to the port's family.
 wire::Address carrier_group(const wire::Address& group, bool ipv4);
 
-}  // namespace verbena::link::udp
+}  // namespace verbena::nic::link::udp

@@ -1,14 +1,14 @@
-#include "link/udp/steering.hpp"
+#include "nic/link/udp/steering.hpp"
 
 #include <linux/filter.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 
-#include "wire/framing.hpp"
-#include "wire/hello.hpp"
+#include "core/wire/framing.hpp"
+#include "core/wire/hello.hpp"
 
-namespace verbena::link::udp {
+namespace verbena::nic::link::udp {
 namespace {
 
 using namespace std::chrono_literals;
@@ -112,4 +112,4 @@ void Steering::install_program() const {
   setsockopt(socket_, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof program);
 }
 
-}  // namespace verbena::link::udp
+}  // namespace verbena::nic::link::udp

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/time.hpp"
-#include "link/board.hpp"
-#include "wire/packet.hpp"
+#include "core/base/time.hpp"
+#include "core/wire/packet.hpp"
+#include "nic/link/board.hpp"
 
-namespace verbena::link::udp {
+namespace verbena::nic::link::udp {
 
 /// The slot of the process that a packet is for. 0 if it does not say, as a connection request does not.
 uint8_t addressed_slot(const wire::Packet& packet);
@@ -64,4 +64,4 @@ class Steering {
   Time next_review_{};
 };
 
-}  // namespace verbena::link::udp
+}  // namespace verbena::nic::link::udp

@@ -1,14 +1,14 @@
-#include "link/udp/udp_link.hpp"
+#include "nic/link/udp/udp_link.hpp"
 
 #include <sys/epoll.h>
 
 #include <algorithm>
 
-#include "link/udp/socket.hpp"
+#include "nic/link/udp/socket.hpp"
 #include "os/clock.hpp"
 #include "os/uncancellable.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 namespace {
 
 /// The kernel charges a socket up to twice a packet's bytes and this overhead, and frees a quarter of the
@@ -212,4 +212,4 @@ void UdpLink::abandon() {
   }
 }
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

@@ -4,17 +4,17 @@
 #include <optional>
 #include <vector>
 
-#include "link/addresses.hpp"
-#include "link/board.hpp"
-#include "link/config.hpp"
-#include "link/counters.hpp"
-#include "link/outlet.hpp"
-#include "link/receiver.hpp"
-#include "link/udp/batch.hpp"
-#include "link/udp/intake.hpp"
-#include "link/udp/steering.hpp"
+#include "nic/link/addresses.hpp"
+#include "nic/link/board.hpp"
+#include "nic/link/config.hpp"
+#include "nic/link/counters.hpp"
+#include "nic/link/outlet.hpp"
+#include "nic/link/receiver.hpp"
+#include "nic/link/udp/batch.hpp"
+#include "nic/link/udp/intake.hpp"
+#include "nic/link/udp/steering.hpp"
 
-namespace verbena::link {
+namespace verbena::nic::link {
 
 /// RoCEv2 from ordinary UDP sockets: one outlet for all peers, and the packets that arrive at port 4791.
 ///
@@ -79,4 +79,4 @@ class UdpLink final : public Outlet {
   udp::Batch batch_;
 };
 
-}  // namespace verbena::link
+}  // namespace verbena::nic::link

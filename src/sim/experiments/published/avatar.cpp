@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "study/batch/experiment.hpp"
+#include "sim/experiments/experiment.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr const char* kSmallTime = "mix2_latency_p50_us";
@@ -118,4 +118,4 @@ Experiment avatar_experiment() {
           .analyse = analyse_avatar};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "engine/recovery/block_pool.hpp"
-#include "engine/recovery/footprint.hpp"
-#include "study/batch/experiment.hpp"
+#include "core/engine/recovery/block_pool.hpp"
+#include "core/engine/recovery/footprint.hpp"
+#include "sim/experiments/experiment.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr const char* kLossKey = "link_override.loss";
@@ -137,4 +137,4 @@ Experiment melo_experiment() {
           .analyse = analyse_melo};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

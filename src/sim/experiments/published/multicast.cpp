@@ -1,6 +1,6 @@
-#include "study/batch/experiment.hpp"
+#include "sim/experiments/experiment.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr const char* kMembersKey = "traffic.members";
@@ -101,4 +101,4 @@ Experiment multicast_experiment() {
           .analyse = analyse_multicast};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 
-#include "study/batch/experiment.hpp"
+#include "sim/experiments/experiment.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 /// A variant's name starts with one of these.
@@ -118,4 +118,4 @@ Experiment rhyr_experiment() {
       .analyse = analyse_rhyr};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "study/batch/experiment.hpp"
+#include "sim/experiments/experiment.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 constexpr const char* kClientsKey = "traffic.clients";
@@ -97,4 +97,4 @@ Experiment star_experiment() {
           .analyse = analyse_star};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,25 +1,25 @@
 // The traffic patterns that the simulator has built in.
 
-#include "study/input/traffic_kind.hpp"
+#include "sim/input/traffic_kind.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 /// Runs `read_keys`, and lays any fault in the pattern at its key.
 template <typename Pattern>
-sim::Traffic checked_pattern(Section& entry, const Loader& loader, Pattern& pattern,
-                             const std::function<void()>& read_keys) {
+Traffic checked_pattern(Section& entry, const Loader& loader, Pattern& pattern,
+                        const std::function<void()>& read_keys) {
   entry.read_checked(
       [&] {
         read_keys();
         read_start_and_priority(entry, pattern);
       },
-      [&] { return sim::validate(loader.topology(), pattern); });
+      [&] { return validate(loader.topology(), pattern); });
   return pattern;
 }
 
-sim::Traffic read_one_flow(Section& entry, const Loader& loader) {
-  sim::Flow flow;
+Traffic read_one_flow(Section& entry, const Loader& loader) {
+  Flow flow;
   entry.require({"source", "destination", "size"});
   entry.read_checked(
       [&] {
@@ -28,22 +28,22 @@ sim::Traffic read_one_flow(Section& entry, const Loader& loader) {
         entry.size("size", flow.bytes);
         read_start_and_priority(entry, flow);
       },
-      [&] { return sim::check_flow(loader.topology(), flow); });
+      [&] { return check_flow(loader.topology(), flow); });
   size_t count = 1;
   entry.count("count", count, 1, 50'000);
-  return sim::FlowList{std::vector(count, flow)};
+  return FlowList{std::vector(count, flow)};
 }
 
-sim::Traffic read_listed_flows(Section& entry, const Loader& loader) {
+Traffic read_listed_flows(Section& entry, const Loader& loader) {
   entry.require({"file"});
   return loader.read_flow_file(entry, "file");
 }
 
-void read_sizes(Section& entry, const Loader& loader, std::vector<sim::SizePoint>& sizes) {
+void read_sizes(Section& entry, const Loader& loader, std::vector<SizePoint>& sizes) {
   if (entry.has("size") == entry.has("size_file")) {
     entry.complain("size", "give either 'size' or 'size_file', a file of rows 'bytes share'");
   }
-  if (uint64_t bytes = 0; entry.size("size", bytes, 1, sim::kMaxFlowBytes)) sizes = {{bytes, 1}};
+  if (uint64_t bytes = 0; entry.size("size", bytes, 1, kMaxFlowBytes)) sizes = {{bytes, 1}};
   loader.read_file(entry, "size_file", sizes, parse_flow_sizes);
 }
 
@@ -53,12 +53,12 @@ Result<double> parse_load(std::string_view text) {
   return parse_number(text.substr(0, text.size() - 1)).map([](double percent) { return percent / 100; });
 }
 
-sim::Traffic read_poisson(Section& entry, const Loader& loader) {
-  sim::Poisson traffic;
+Traffic read_poisson(Section& entry, const Loader& loader) {
+  Poisson traffic;
   entry.require({"load"});
   read_sizes(entry, loader, traffic.sizes);
   return checked_pattern(entry, loader, traffic, [&] {
-    entry.count("count", traffic.count, 1, sim::kMaxFlows);
+    entry.count("count", traffic.count, 1, kMaxFlows);
     entry.duration("duration", traffic.duration);
     entry.hosts("sources", traffic.sources, loader.topology());
     entry.hosts("destinations", traffic.destinations, loader.topology());
@@ -66,10 +66,10 @@ sim::Traffic read_poisson(Section& entry, const Loader& loader) {
   });
 }
 
-sim::Traffic read_incast(Section& entry, const Loader& loader) {
-  sim::Incast traffic{.destination = loader.topology().hosts().front()};
+Traffic read_incast(Section& entry, const Loader& loader) {
+  Incast traffic{.destination = loader.topology().hosts().front()};
   entry.require({"size"});
-  entry.size("size", traffic.bytes, 1, sim::kMaxFlowBytes);
+  entry.size("size", traffic.bytes, 1, kMaxFlowBytes);
   return checked_pattern(entry, loader, traffic, [&] {
     entry.host("destination", traffic.destination, loader.topology());
     entry.hosts("sources", traffic.sources, loader.topology());
@@ -78,17 +78,16 @@ sim::Traffic read_incast(Section& entry, const Loader& loader) {
 }
 
 template <typename Pattern>
-sim::Traffic read_collective(Section& entry, const Loader& loader) {
+Traffic read_collective(Section& entry, const Loader& loader) {
   Pattern traffic;
   entry.require({"size"});
-  entry.size("size", traffic.bytes, 1, sim::kMaxFlowBytes);
+  entry.size("size", traffic.bytes, 1, kMaxFlowBytes);
   return checked_pattern(entry, loader, traffic,
                          [&] { entry.hosts("hosts", traffic.hosts, loader.topology()); });
 }
 
-sim::Traffic read_closed_loop(Section& entry, const Loader& loader) {
-  using sim::RequestKind;
-  sim::ClosedLoop traffic{.server = loader.topology().hosts().front()};
+Traffic read_closed_loop(Section& entry, const Loader& loader) {
+  ClosedLoop traffic{.server = loader.topology().hosts().front()};
   return checked_pattern(entry, loader, traffic, [&] {
     entry.host("server", traffic.server, loader.topology());
     entry.hosts("client_hosts", traffic.client_hosts, loader.topology());
@@ -110,10 +109,10 @@ std::vector<TrafficKind> basic_traffic() {
           {"file", read_listed_flows},
           {"poisson", read_poisson},
           {"incast", read_incast},
-          {"permutation", read_collective<sim::Permutation>},
-          {"all-to-all", read_collective<sim::AllToAll>},
-          {"ring-all-reduce", read_collective<sim::RingAllReduce>},
+          {"permutation", read_collective<Permutation>},
+          {"all-to-all", read_collective<AllToAll>},
+          {"ring-all-reduce", read_collective<RingAllReduce>},
           {"closed-loop", read_closed_loop}};
 }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,26 +1,26 @@
-#include "sim/multicast/broadcast.hpp"
+#include "sim/workloads/multicast/broadcast.hpp"
 
-#include "study/input/traffic_kind.hpp"
+#include "sim/input/traffic_kind.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
 /// The first host, and `members` others at even steps up to the last.
-std::vector<sim::NodeId> spread_members(const std::vector<sim::NodeId>& hosts, size_t members) {
-  std::vector<sim::NodeId> chosen;
+std::vector<NodeId> spread_members(const std::vector<NodeId>& hosts, size_t members) {
+  std::vector<NodeId> chosen;
   for (size_t rank = 0; rank <= members; ++rank) chosen.push_back(hosts[rank * (hosts.size() - 1) / members]);
   return chosen;
 }
 
-sim::Traffic read_broadcast(Section& entry, const Loader& loader) {
-  using enum sim::BroadcastMethod;
-  sim::Broadcast traffic{{.hosts = loader.topology().hosts()}};
+Traffic read_broadcast(Section& entry, const Loader& loader) {
+  using enum BroadcastMethod;
+  Broadcast traffic{{.hosts = loader.topology().hosts()}};
   entry.require({"size"});
-  entry.size("size", traffic.bytes, 1, sim::kMaxFlowBytes);
+  entry.size("size", traffic.bytes, 1, kMaxFlowBytes);
   entry.choice(
       "method", traffic.method,
       {{"multicast", kMulticast}, {"unicast", kUnicast}, {"binomial", kBinomial}, {"chain", kChain}});
-  entry.size("chunk", traffic.chunk_bytes, 1, sim::Broadcast::kMaxChunkBytes);
+  entry.size("chunk", traffic.chunk_bytes, 1, Broadcast::kMaxChunkBytes);
   entry.read_checked(
       [&] {
         entry.hosts("hosts", traffic.hosts, loader.topology());
@@ -30,12 +30,12 @@ sim::Traffic read_broadcast(Section& entry, const Loader& loader) {
         }
         read_start_and_priority(entry, traffic);
       },
-      [&] { return sim::validate_broadcast(loader.scenario(), traffic); });
-  return sim::broadcast_traffic(traffic);
+      [&] { return validate_broadcast(loader.scenario(), traffic); });
+  return broadcast_traffic(traffic);
 }
 
 }  // namespace
 
 std::vector<TrafficKind> broadcast_traffic() { return {{"broadcast", read_broadcast}}; }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

@@ -1,19 +1,19 @@
 // Requests on channels, or on the plain verbs that they are compared with.
 
-#include "sim/channels/channel_load.hpp"
-#include "study/input/traffic_kind.hpp"
+#include "sim/input/traffic_kind.hpp"
+#include "sim/workloads/channels/channel_load.hpp"
 
-namespace verbena::study {
+namespace verbena::sim {
 namespace {
 
-sim::ChannelMix with_outstanding(sim::ChannelMix mix, uint64_t bytes) {
+ChannelMix with_outstanding(ChannelMix mix, uint64_t bytes) {
   const uint64_t requests = std::max<uint64_t>(bytes / std::max(mix.size, 1U), 1);
   mix.channels = std::min<uint64_t>(mix.channels, requests);
   mix.depth = requests / mix.channels;
   return mix;
 }
 
-void read_channel_mix(Section& section, sim::ChannelMix& mix) {
+void read_channel_mix(Section& section, ChannelMix& mix) {
   section.count("channels", mix.channels, 1);
   section.size("size", mix.size);
   section.count("depth", mix.depth, 1);
@@ -28,7 +28,7 @@ void read_channel_mix(Section& section, sim::ChannelMix& mix) {
   });
 }
 
-void read_channel_handler(Section section, sim::HandlerSettings& handler) {
+void read_channel_handler(Section section, HandlerSettings& handler) {
   section.count("cores", handler.cores, 1);
   section.duration("work", handler.work);
   section.size("cache", handler.memory.cache_bytes);
@@ -40,8 +40,8 @@ void read_channel_handler(Section section, sim::HandlerSettings& handler) {
   section.count("parallel_reads", handler.memory.parallel_reads, 1);
 }
 
-void read_channel_keys(Section& entry, const Loader& loader, sim::ChannelLoad& load) {
-  using enum sim::Carriage;
+void read_channel_keys(Section& entry, const Loader& loader, ChannelLoad& load) {
+  using enum Carriage;
   entry.host("server", load.server, loader.topology());
   entry.hosts("client_hosts", load.client_hosts, loader.topology());
   read_channel_mix(entry, load.mixes.front());
@@ -63,15 +63,15 @@ void read_channel_keys(Section& entry, const Loader& loader, sim::ChannelLoad& l
   entry.duration("duration", load.duration);
 }
 
-sim::Traffic read_channel_load(Section& entry, const Loader& loader) {
-  sim::ChannelLoad load{.mixes = {{}}};
+Traffic read_channel_load(Section& entry, const Loader& loader) {
+  ChannelLoad load{.mixes = {{}}};
   entry.read_checked([&] { read_channel_keys(entry, loader, load); },
-                     [&] { return sim::validate(loader.topology(), load); });
-  return sim::make_traffic(load);
+                     [&] { return validate(loader.topology(), load); });
+  return make_traffic(load);
 }
 
 }  // namespace
 
 std::vector<TrafficKind> channels_traffic() { return {{"channels", read_channel_load}}; }
 
-}  // namespace verbena::study
+}  // namespace verbena::sim

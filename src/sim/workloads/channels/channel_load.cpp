@@ -1,12 +1,12 @@
-#include "sim/channels/channel_load.hpp"
+#include "sim/workloads/channels/channel_load.hpp"
 
-#include "base/statistics.hpp"
-#include "channel/session.hpp"
-#include "sim/channels/handler.hpp"
-#include "sim/channels/reactive_window.hpp"
-#include "sim/checks.hpp"
-#include "sim/measurement.hpp"
-#include "sim/results.hpp"
+#include "core/base/statistics.hpp"
+#include "core/channel/session.hpp"
+#include "sim/model/checks.hpp"
+#include "sim/model/measurement.hpp"
+#include "sim/model/results.hpp"
+#include "sim/workloads/channels/handler.hpp"
+#include "sim/workloads/channels/reactive_window.hpp"
 
 namespace verbena::sim {
 namespace {

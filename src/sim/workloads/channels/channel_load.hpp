@@ -3,10 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "channel/credits.hpp"
-#include "channel/scheduler.hpp"
+#include "core/channel/credits.hpp"
+#include "core/channel/scheduler.hpp"
 #include "sim/host/memory_system.hpp"
-#include "sim/traffic.hpp"
+#include "sim/model/traffic.hpp"
 
 namespace verbena::sim {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "sim/channels/station.hpp"
+#include "sim/workloads/channels/station.hpp"
 
 namespace verbena::sim {
 namespace {

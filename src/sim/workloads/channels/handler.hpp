@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/ring.hpp"
-#include "sim/channels/messenger.hpp"
+#include "core/base/ring.hpp"
+#include "sim/workloads/channels/messenger.hpp"
 
 namespace verbena::sim {
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "sim/channels/channel_load.hpp"
-#include "sim/workload.hpp"
+#include "sim/model/workload.hpp"
+#include "sim/workloads/channels/channel_load.hpp"
 
 namespace verbena::sim {
 

@@ -1,4 +1,4 @@
-#include "sim/channels/station.hpp"
+#include "sim/workloads/channels/station.hpp"
 
 #include <array>
 

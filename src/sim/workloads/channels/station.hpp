@@ -4,10 +4,10 @@
 #include <functional>
 #include <unordered_map>
 
-#include "channel/session.hpp"
-#include "engine/receive_queue.hpp"
-#include "sim/channels/host_buffers.hpp"
-#include "sim/channels/messenger.hpp"
+#include "core/channel/session.hpp"
+#include "core/engine/receive_queue.hpp"
+#include "sim/workloads/channels/host_buffers.hpp"
+#include "sim/workloads/channels/messenger.hpp"
 
 namespace verbena::sim {
 

@@ -1,7 +1,7 @@
 #include <map>
 
-#include "sim/channels/messenger.hpp"
-#include "sim/site.hpp"
+#include "sim/model/site.hpp"
+#include "sim/workloads/channels/messenger.hpp"
 
 namespace verbena::sim {
 namespace {

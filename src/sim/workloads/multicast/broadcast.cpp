@@ -1,11 +1,11 @@
-#include "sim/multicast/broadcast.hpp"
+#include "sim/workloads/multicast/broadcast.hpp"
 
 #include <algorithm>
 
 #include "sim/fabric/frame_sizes.hpp"
-#include "sim/multicast/switch_tree.hpp"
-#include "sim/results.hpp"
-#include "sim/site.hpp"
+#include "sim/model/results.hpp"
+#include "sim/model/site.hpp"
+#include "sim/workloads/multicast/switch_tree.hpp"
 
 namespace verbena::sim {
 namespace {

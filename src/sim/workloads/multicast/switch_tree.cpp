@@ -1,6 +1,6 @@
-#include "sim/multicast/switch_tree.hpp"
+#include "sim/workloads/multicast/switch_tree.hpp"
 
-#include "wire/hello.hpp"
+#include "core/wire/hello.hpp"
 
 namespace verbena::sim {
 

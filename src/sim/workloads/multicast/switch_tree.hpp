@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
-#include "multicast/replicator.hpp"
-#include "sim/workload.hpp"
+#include "core/multicast/replicator.hpp"
+#include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 

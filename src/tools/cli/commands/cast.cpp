@@ -2,11 +2,11 @@
 
 #include <csignal>
 
-#include "base/units.hpp"
-#include "cli/cast/transfer.hpp"
-#include "cli/group_options.hpp"
+#include "core/base/units.hpp"
+#include "tools/cast/transfer.hpp"
+#include "tools/cli/group_options.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 std::vector<Option> cast_options(std::vector<Option> own) {
@@ -71,4 +71,4 @@ Command cast_command() {
                .details = details}}};
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

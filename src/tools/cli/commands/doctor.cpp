@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/command.hpp"
-#include "cli/doctor/checks.hpp"
-#include "cli/messages.hpp"
-#include "cli/nic_options.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/nic_options.hpp"
+#include "tools/common/messages.hpp"
+#include "tools/doctor/checks.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 Result<int> examine(const Arguments& arguments) {
@@ -42,4 +42,4 @@ Command doctor_command() {
   return command;
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

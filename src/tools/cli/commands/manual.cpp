@@ -1,10 +1,10 @@
-#include "cli/manual/manual.hpp"
+#include "tools/cli/manual/manual.hpp"
 
 #include <filesystem>
 
-#include "study/output/files.hpp"
+#include "sim/report/files.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 Result<int> write_manual(const Arguments& arguments) {
@@ -13,9 +13,9 @@ Result<int> write_manual(const Arguments& arguments) {
   const auto pages = out / "man/man1";
   const auto completions = out / "bash-completion/completions";
   for (const auto& folder : {pages, completions}) {
-    if (const auto ready = study::prepare_folder(folder); !ready) return failure_of(ready);
+    if (const auto ready = sim::prepare_folder(folder); !ready) return failure_of(ready);
   }
-  study::FileSet files;
+  sim::FileSet files;
   for (const NamedCommand& named : list_commands(root)) {
     files.add(pages / (page_name(named.words) + ".1"), man_page(named));
   }
@@ -32,4 +32,4 @@ Command manual_command() {
           .run = write_manual};
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

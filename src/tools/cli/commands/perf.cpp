@@ -1,13 +1,13 @@
-#include "perf/perf.hpp"
+#include "tools/perf/perf.hpp"
 
 #include <cstdio>
 
-#include "base/units.hpp"
-#include "cli/command.hpp"
-#include "cli/output_file.hpp"
+#include "core/base/units.hpp"
 #include "os/descriptor.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/output_file.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 Result<bool> parse_on_or_off(std::string_view text) {
@@ -151,4 +151,4 @@ Command perf_command() {
               "  verbena run -- verbena perf send 127.0.0.1 --channels 1024 --size 4KiB --verify"};
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

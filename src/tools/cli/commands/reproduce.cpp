@@ -1,43 +1,43 @@
-#include "study/batch/reproduce.hpp"
+#include "sim/experiments/reproduce.hpp"
 
-#include "cli/messages.hpp"
-#include "cli/study_options.hpp"
-#include "study/batch/workers.hpp"
+#include "sim/experiments/workers.hpp"
+#include "tools/cli/study_options.hpp"
+#include "tools/common/messages.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 std::vector<std::string> experiment_names() {
   std::vector<std::string> names;
-  for (const study::Experiment& experiment : study::all_experiments()) names.push_back(experiment.name);
+  for (const sim::Experiment& experiment : sim::all_experiments()) names.push_back(experiment.name);
   names.emplace_back("all");
   return names;
 }
 
-void print_experiment(const study::Report& report, const std::filesystem::path& page) {
+void print_experiment(const sim::Report& report, const std::filesystem::path& page) {
   print_warnings(report.warnings);
-  study::Table figures = report.lead_tables.front();
+  sim::Table figures = report.lead_tables.front();
   figures.columns.pop_back();
-  for (std::vector<study::Cell>& row : figures.rows) row.pop_back();
-  fmt::print("{}\n{}Wrote {}, with JSON and CSV beside it.\n", report.title, study::to_text(figures),
+  for (std::vector<sim::Cell>& row : figures.rows) row.pop_back();
+  fmt::print("{}\n{}Wrote {}, with JSON and CSV beside it.\n", report.title, sim::to_text(figures),
              page.string());
   std::fflush(stdout);
 }
 
 Result<int> run_reproduce(const Arguments& arguments) {
   const std::string name = *arguments.get("NAME");
-  std::vector<study::Experiment> chosen = study::all_experiments();
-  std::erase_if(chosen, [&](const study::Experiment& one) { return name != "all" && one.name != name; });
+  std::vector<sim::Experiment> chosen = sim::all_experiments();
+  std::erase_if(chosen, [&](const sim::Experiment& one) { return name != "all" && one.name != name; });
   if (chosen.empty())
-    return fail("there is no experiment '{}'; name one of {}", name, study::join(experiment_names(), ", "));
+    return fail("there is no experiment '{}'; name one of {}", name, sim::join(experiment_names(), ", "));
 
-  study::ReproduceOptions options{.scenarios = arguments.get("--scenarios").value_or(shipped_scenarios()),
-                                  .out = *arguments.get("--out"),
-                                  .quick = arguments.flag("--quick"),
-                                  .jobs = study::usable_cores()};
+  sim::ReproduceOptions options{.scenarios = arguments.get("--scenarios").value_or(shipped_scenarios()),
+                                .out = *arguments.get("--out"),
+                                .quick = arguments.flag("--quick"),
+                                .jobs = sim::usable_cores()};
   if (const auto read = read_jobs(arguments, options.jobs); !read) return failure_of(read);
-  for (const study::Experiment& experiment : chosen) {
-    const auto report = study::reproduce(experiment, options);
+  for (const sim::Experiment& experiment : chosen) {
+    const auto report = sim::reproduce(experiment, options);
     if (!report) return failure_of(report);
     if (&experiment != chosen.data()) fmt::print("\n");
     print_experiment(*report, options.out / (experiment.name + ".html"));
@@ -51,7 +51,7 @@ Command reproduce_command() {
   return {.name = "reproduce",
           .summary = "Simulate a published experiment, and show its figures beside the paper's",
           .options = {{.name = "NAME",
-                       .help = "The experiment: " + study::join(experiment_names(), ", "),
+                       .help = "The experiment: " + sim::join(experiment_names(), ", "),
                        .required = true,
                        .choices = experiment_names},
                       {"--out", "DIR", "The folder for NAME.json, NAME.html and the CSV files", true},
@@ -62,4 +62,4 @@ Command reproduce_command() {
           .details = "The scenarios are in share/verbena/scenarios/NAME, beside the folder of this program."};
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

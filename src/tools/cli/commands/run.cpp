@@ -3,14 +3,14 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cli/command.hpp"
-#include "cli/installation.hpp"
-#include "cli/messages.hpp"
-#include "cli/nic_options.hpp"
-#include "cli/programs.hpp"
-#include "link/addresses.hpp"
+#include "nic/link/addresses.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/cli/nic_options.hpp"
+#include "tools/common/installation.hpp"
+#include "tools/common/messages.hpp"
+#include "tools/common/programs.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 // As a shell gives them.
@@ -55,7 +55,7 @@ int execute(std::vector<std::string> words) {
 Result<int> run_program(const Arguments& arguments) {
   const auto options = apply_nic_options(arguments);
   if (!options) return failed_with(kUsageStatus, options.error());
-  if (const auto addresses = link::Addresses::discover(options->link.address); !addresses) {
+  if (const auto addresses = nic::link::Addresses::discover(options->link.address); !addresses) {
     return failure_of(addresses);
   }
   if (const auto preloaded = preload_library(); !preloaded) return failure_of(preloaded);
@@ -89,4 +89,4 @@ Command run_command() {
   return command;
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,30 +1,30 @@
-#include "cli/messages.hpp"
-#include "cli/study_options.hpp"
-#include "study/output/progress_bar.hpp"
-#include "study/output/run_files.hpp"
-#include "study/output/summary.hpp"
+#include "sim/report/progress_bar.hpp"
+#include "sim/report/run_files.hpp"
+#include "sim/report/summary.hpp"
+#include "tools/cli/study_options.hpp"
+#include "tools/common/messages.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
-Result<study::Input> read_sim_input(const Arguments& arguments) {
+Result<sim::Input> read_sim_input(const Arguments& arguments) {
   const auto settings = read_settings(arguments, "--set");
   if (!settings) return failure_of(settings);
   return read_scenario_file(arguments).and_then(
-      [&](const study::Text& file) { return study::parse_input(file, *settings, study::read_from_disk); });
+      [&](const sim::Text& file) { return sim::parse_input(file, *settings, sim::read_from_disk); });
 }
 
-Result<> write_sim_outputs(const study::Input& input, const sim::Results& results,
+Result<> write_sim_outputs(const sim::Input& input, const sim::Results& results,
                            const std::filesystem::path& out) {
-  if (auto written = study::write_hpcc_outputs(input, results); !written) return written;
+  if (auto written = sim::write_hpcc_outputs(input, results); !written) return written;
   std::vector<std::string> names;
   names.reserve(input.hpcc_outputs.size() + 1);
-  for (const study::HpccOutput& output : input.hpcc_outputs) names.push_back(output.path);
+  for (const sim::HpccOutput& output : input.hpcc_outputs) names.push_back(output.path);
   if (!out.empty()) {
-    if (auto written = study::write_run_folder(input, results, out); !written) return written;
+    if (auto written = sim::write_run_folder(input, results, out); !written) return written;
     names.push_back((out / "report.html").string() + ", with CSV and JSON beside it");
   }
-  if (!names.empty()) fmt::print("Wrote {}.\n", study::join(names, ", "));
+  if (!names.empty()) fmt::print("Wrote {}.\n", sim::join(names, ", "));
   if (out.empty()) fmt::print("--out DIR writes a page, CSV and JSON.\n");
   return {};
 }
@@ -34,16 +34,16 @@ Result<int> run_sim(const Arguments& arguments) {
   if (!input) return failure_of(input);
   print_warnings(input->warnings);
   if (arguments.flag("--check")) {
-    fmt::print("{} is valid: {}.\n", input->file.name, study::describe(input->scenario));
+    fmt::print("{} is valid: {}.\n", input->file.name, sim::describe(input->scenario));
     return 0;
   }
   const std::filesystem::path out = arguments.get("--out").value_or("");
-  if (const auto ready = study::prepare_outputs(*input, out); !ready) return failure_of(ready);
+  if (const auto ready = sim::prepare_outputs(*input, out); !ready) return failure_of(ready);
 
-  const auto results = study::ProgressBar("sim", 1).simulate(input->scenario);
-  if (!results) return study::fail_at(input->file.name, results.error().message);
-  print_warnings(study::run_warnings(*results));
-  fmt::print("{}: {}\n{}", input->title, study::describe(input->scenario), study::summary_text(*results));
+  const auto results = sim::ProgressBar("sim", 1).simulate(input->scenario);
+  if (!results) return sim::fail_at(input->file.name, results.error().message);
+  print_warnings(sim::run_warnings(*results));
+  fmt::print("{}: {}\n{}", input->title, sim::describe(input->scenario), sim::summary_text(*results));
   return write_sim_outputs(*input, *results, out).map([] { return 0; });
 }
 
@@ -63,4 +63,4 @@ Command sim_command() {
               "share/verbena/scenarios, beside the folder of this program."};
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,11 +1,11 @@
 #include <cstdio>
 #include <thread>
 
-#include "cli/command.hpp"
-#include "cli/stat/sampler.hpp"
-#include "cli/stat/text.hpp"
+#include "tools/cli/command.hpp"
+#include "tools/stat/sampler.hpp"
+#include "tools/stat/text.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 constexpr int kStatVersion = 1;
@@ -75,4 +75,4 @@ Command stat_command() {
       .details = "It sees this user's processes in this network namespace."};
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,17 +1,17 @@
-#include "study/batch/sweep.hpp"
+#include "sim/experiments/sweep.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 #include <thread>
 
-#include "cli/messages.hpp"
-#include "cli/study_options.hpp"
-#include "study/batch/workers.hpp"
+#include "sim/experiments/workers.hpp"
+#include "tools/cli/study_options.hpp"
+#include "tools/common/messages.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
-Result<study::Grid> read_sweep_grid(const Arguments& arguments) {
+Result<sim::Grid> read_sweep_grid(const Arguments& arguments) {
   const auto settings = read_settings(arguments, "--set");
   auto varied = read_settings(arguments, "--vary");
   if (!settings || !varied) return failure_of(settings ? varied : settings);
@@ -20,14 +20,14 @@ Result<study::Grid> read_sweep_grid(const Arguments& arguments) {
     if (count == 0U) return fail("--seeds: give a count of at least 1, or a list such as 0,7");
     varied->push_back({"seed", count ? "1.." + *seeds : *seeds, "--seeds " + *seeds});
   }
-  study::GridOptions options{.settings = *settings, .quick = arguments.flag("--quick")};
-  for (const study::Setting& setting : *varied) {
-    const auto dimension = study::parse_dimension(setting);
+  sim::GridOptions options{.settings = *settings, .quick = arguments.flag("--quick")};
+  for (const sim::Setting& setting : *varied) {
+    const auto dimension = sim::parse_dimension(setting);
     if (!dimension) return failure_of(dimension);
     options.dimensions.push_back(*dimension);
   }
-  auto grid = read_scenario_file(arguments).and_then(
-      [&](const auto& file) { return study::make_grid(file, options); });
+  auto grid =
+      read_scenario_file(arguments).and_then([&](const auto& file) { return sim::make_grid(file, options); });
   if (grid && grid->dimensions.empty()) {
     return fail("nothing varies: give --vary KEY=A,B or --seeds N, or add a [sweep] table to the scenario");
   }
@@ -35,11 +35,11 @@ Result<study::Grid> read_sweep_grid(const Arguments& arguments) {
 }
 
 /// The settings and the main metrics, which fit a terminal.
-study::Table brief(const study::Table& table, size_t settings) {
+sim::Table brief(const sim::Table& table, size_t settings) {
   constexpr size_t kMaxRows = 40;
   const std::string_view shown[] = {"seed",   "flows_unfinished",    "slowdown_mean", "slowdown_p99",
                                     "pauses", "requests_per_second", "latency_p99_us"};
-  study::Table part;
+  sim::Table part;
   part.rows.resize(std::min(table.rows.size(), kMaxRows));
   for (size_t column = 0; column < table.columns.size(); ++column) {
     if (column >= settings && std::ranges::count(shown, table.columns[column]) == 0) continue;
@@ -49,9 +49,8 @@ study::Table brief(const study::Table& table, size_t settings) {
   return part;
 }
 
-void print_sweep(const study::SweepOutcome& outcome, const study::Grid& grid,
-                 const study::SweepOptions& options) {
-  const study::Rank& rank = options.rank;
+void print_sweep(const sim::SweepOutcome& outcome, const sim::Grid& grid, const sim::SweepOptions& options) {
+  const sim::Rank& rank = options.rank;
   const std::string who = rank.count > 1 ? fmt::format("Rank {} of {}: ", rank.index, rank.count) : "";
   fmt::print("{}{} run, {} already done, of {} points.\n", who, outcome.run, outcome.resumed, grid.size());
   if (!outcome.merged) {
@@ -60,24 +59,23 @@ void print_sweep(const study::SweepOutcome& outcome, const study::Grid& grid,
   }
   print_warnings(outcome.merged->warnings);
   fmt::print("{}Wrote {}, with sweep.csv and sweep.json beside it.\n",
-             study::to_text(brief(outcome.merged->tables.front(), grid.dimensions.size())),
+             sim::to_text(brief(outcome.merged->tables.front(), grid.dimensions.size())),
              (options.out / "report.html").string());
 }
 
 Result<int> run_sweep(const Arguments& arguments) {
   const auto grid = read_sweep_grid(arguments);
   if (!grid) return failure_of(grid);
-  study::SweepOptions options{
-      .out = *arguments.get("--out"),
-      .rank = study::find_rank(std::getenv),
-      .details = arguments.flag("--details"),
-      .build = study::checksum_of(study::read_from_disk("/proc/self/exe").value_or(""))};
+  sim::SweepOptions options{.out = *arguments.get("--out"),
+                            .rank = sim::find_rank(std::getenv),
+                            .details = arguments.flag("--details"),
+                            .build = sim::checksum_of(sim::read_from_disk("/proc/self/exe").value_or(""))};
   // Ranks that the launcher has bound to cores have those to themselves; others share the host's.
-  const size_t cores = study::usable_cores();
+  const size_t cores = sim::usable_cores();
   options.jobs =
       std::clamp<size_t>(std::thread::hardware_concurrency() / options.rank.on_this_host, 1, cores);
   if (const auto read = read_jobs(arguments, options.jobs); !read) return failure_of(read);
-  return study::sweep(*grid, options).map([&](const study::SweepOutcome& outcome) {
+  return sim::sweep(*grid, options).map([&](const sim::SweepOutcome& outcome) {
     print_sweep(outcome, *grid, options);
     return 0;
   });
@@ -103,4 +101,4 @@ Command sweep_command() {
           "divides the grid among the ranks, which must share DIR."};
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -4,13 +4,13 @@
 #include <array>
 #include <csignal>
 
-#include "base/units.hpp"
-#include "cli/group_options.hpp"
-#include "cli/messages.hpp"
-#include "cli/nic_options.hpp"
-#include "cli/switch/live_switch.hpp"
+#include "core/base/units.hpp"
+#include "tools/cli/group_options.hpp"
+#include "tools/cli/nic_options.hpp"
+#include "tools/common/messages.hpp"
+#include "tools/switch/live_switch.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 constexpr uint32_t kMostSwitchClients = 30'000;
@@ -34,7 +34,7 @@ Result<Duration> parse_member_timeout(std::string_view text) {
   return timeout;
 }
 
-Result<> serve_groups(const Arguments& arguments, const runtime::Options& options) {
+Result<> serve_groups(const Arguments& arguments, const nic::runtime::Options& options) {
   multicast::SwitchConfig config;
   uint16_t port = multicast::control::kDefaultPort;
   const auto stop =
@@ -48,10 +48,10 @@ Result<> serve_groups(const Arguments& arguments, const runtime::Options& option
           .and_then(catch_stop_signals);
   if (!stop) return failure_of(stop);
   // The TCP port comes first, so that a second switch leaves the first one's capture alone.
-  auto listener =
-      link::Addresses::discover(options.link.address).and_then([&](const link::Addresses& addresses) {
-        return ControlListener::open(addresses.gids().front(), port);
-      });
+  auto listener = nic::link::Addresses::discover(options.link.address)
+                      .and_then([&](const nic::link::Addresses& addresses) {
+                        return ControlListener::open(addresses.gids().front(), port);
+                      });
   if (!listener) return failure_of(listener);
   discard_old_capture(arguments, options);
   LiveSwitch device(options, arguments.flag("--quiet"));
@@ -91,4 +91,4 @@ Command switch_command() {
               "reach it."};
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

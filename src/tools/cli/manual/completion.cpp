@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "cli/manual/manual.hpp"
-#include "study/input/text.hpp"
+#include "sim/input/text.hpp"
+#include "tools/cli/manual/manual.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 // The first function is generated. It sets `children`, `options` and `choices`, which are those of the
@@ -52,7 +52,7 @@ complete -o default -F _verbena verbena
 
 /// "auto|shm|udp" lists an option's values, where "FILE" only names one.
 std::string choices_of(const Option& option) {
-  if (option.choices != nullptr) return study::join(option.choices(), " ");
+  if (option.choices != nullptr) return sim::join(option.choices(), " ");
   std::string choices = option.value.find('|') == std::string::npos ? "" : option.value;
   std::replace(choices.begin(), choices.end(), '|', ' ');
   return choices;
@@ -83,4 +83,4 @@ std::string bash_completion(const Command& root) {
   return fmt::format(fmt::runtime(kCompletionScript), cases);
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

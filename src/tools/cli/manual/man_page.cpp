@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "base/version.hpp"
-#include "cli/manual/manual.hpp"
+#include "core/base/version.hpp"
+#include "tools/cli/manual/manual.hpp"
 
-namespace verbena::cli {
+namespace verbena::tools {
 namespace {
 
 /// Text that roff prints as it stands.
@@ -67,4 +67,4 @@ std::string man_page(const NamedCommand& named) {
   return page;
 }
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

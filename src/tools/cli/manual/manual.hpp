@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.hpp"
+#include "tools/cli/command.hpp"
 
 // Man pages and shell completion, from the same descriptions that drive the parser.
-namespace verbena::cli {
+namespace verbena::tools {
 
 /// "verbena-cast-send"
 std::string page_name(std::string words);
@@ -14,4 +14,4 @@ std::string man_page(const NamedCommand& named);
 
 std::string bash_completion(const Command& root);
 
-}  // namespace verbena::cli
+}  // namespace verbena::tools

@@ -1,0 +1,1 @@
+verbena_folder(USES lib/verbs core/channel LINKS Threads::Threads)

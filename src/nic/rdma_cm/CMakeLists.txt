@@ -1,0 +1,1 @@
+verbena_folder(USES nic/verbs core/cm)

@@ -1,1 +1,0 @@
-verbena_folder(DEPENDS verbena_engine verbena_multicast verbena_channel)

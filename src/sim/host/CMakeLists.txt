@@ -1,0 +1,1 @@
+verbena_folder(HOT USES sim/fabric)
