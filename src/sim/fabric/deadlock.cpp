@@ -38,7 +38,8 @@ bool free_resumable(const Network& network, const Holdings& holdings, std::vecto
       const uint64_t total = account.bytes + account.headroom_bytes;
       if (total == 0 && (stuck[opposite(entry.id)] & only(priority)) == 0) continue;
       const auto held = holdings.find({entry.id, priority});
-      SharedBuffer& buffer = buffers.try_emplace(entry.node, network.buffer(entry.node)).first->second;
+      SharedBuffer& buffer =
+          buffers.try_emplace(entry.node, network.switch_at(entry.node).buffer()).first->second;
       buffer.release(account, total - (held != holdings.end() ? held->second.bytes : 0));
       drained[{entry.id, priority}] = account;
     }

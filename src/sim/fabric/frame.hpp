@@ -13,7 +13,7 @@ namespace verbena::sim {
 
 /// The ports by which the next switches will send a frame, looked up once for a connection. A switch that
 /// finds it empty looks up the rest.
-class Itinerary {
+class SourceRoute {
  public:
   static constexpr uint32_t kMaxHops = 5;
   /// A port with this index, or a higher one, does not fit.
@@ -34,7 +34,7 @@ class Itinerary {
 };
 
 /// What a frame carries. Switches seldom look at it, so it stays in one place.
-struct alignas(64) Cargo {
+struct alignas(64) PacketBuffer {
   wire::Packet packet;  ///< Its pointers lead to the two members below.
   std::unique_ptr<wire::Telemetry> telemetry;
   std::unique_ptr<std::vector<std::byte>> payload;
@@ -47,8 +47,8 @@ struct Frame {
   enum Flag : uint8_t { kMarked = 1, kCollectsTelemetry = 2, kPause = 4 };
 
   Picoseconds time = 0;  ///< Of its arrival.
-  Itinerary itinerary;
-  Cargo* cargo = nullptr;  ///< Null in a PFC frame, which resumes its priority unless it has kPause.
+  SourceRoute source_route;
+  PacketBuffer* buffer = nullptr;  ///< Null in a PFC frame, which resumes its priority unless it has kPause.
   uint32_t bytes = 0;
   uint16_t entry = kNoEntry;  ///< The index of the port at which it arrives.
   uint8_t priority = 0;

@@ -1,112 +1,72 @@
-// What happens to few frames on links: payloads, telemetry, loss, PFC and failures.
-
 #include "sim/fabric/network.hpp"
 
 #include <algorithm>
 
 namespace verbena::sim {
+namespace {
 
-void Network::attach_payload(Cargo& cargo) {
-  wire::Packet& packet = cargo.packet;
-  if (!cargo.payload) cargo.payload = std::make_unique<std::vector<std::byte>>();
-  cargo.payload->assign(packet.payload, packet.payload + packet.length);
-  packet.payload = cargo.payload->data();
-}
+enum RandomStream : uint64_t { kMarking = 1, kLoss };
 
-bool Network::attach_telemetry(Cargo& cargo) const {
-  const wire::Telemetry* given = cargo.packet.telemetry;
-  const wire::OpcodeInfo& opcode = wire::info(cargo.packet.opcode);
-  // Answers carry their request's record back unchanged.
-  const bool collects =
-      telemetry_ && (opcode.is_request() || (given == nullptr && opcode.has(wire::kPayload)));
-  if (given == nullptr && !collects) return false;
+}  // namespace
 
-  if (!cargo.telemetry) cargo.telemetry = std::make_unique<wire::Telemetry>();
-  cargo.telemetry->hop_count = given != nullptr ? given->hop_count : 0;
-  if (given != nullptr) std::copy_n(given->hops.begin(), given->hop_count, cargo.telemetry->hops.begin());
-  cargo.packet.telemetry = cargo.telemetry.get();
-  return collects;
-}
-
-void Network::announce(Port& port, Picoseconds arrival) {
-  port.on_link.rewind();
-  port.receiver->alarm.set(arrival);
-  if (!std::exchange(port.announced, true)) port.receiver->senders.push_back(&port);
-}
-
-void Network::drop(Frame frame, uint64_t PacketTotals::*cause) {
-  ++(totals_.*cause);
-  cargo_.give_back(*frame.cargo);
-}
-
-bool Network::lost_on_link(Port& port, Frame frame) {
-  if (port.up() && !loss_random_.chance(port.loss)) return false;
-  ++port.packets_dropped;
-  drop(frame, port.up() ? &PacketTotals::lost_on_links : &PacketTotals::lost_to_failures);
-  return true;
-}
-
-void Network::transmit_pause(Port& port, uint8_t priority, bool pause, Picoseconds now) {
-  totals_.pauses += pause ? 1 : 0;
-  ++ports_[opposite(port.id)].pause_frames_due;
-  // It goes before all queues, so it need not wait in one.
-  port.free_at = std::max(port.free_at, now) + port.serializer.time_for(sizes_.smallest());
-  propagate(port, {.priority = priority, .flags = static_cast<uint8_t>(pause ? Frame::kPause : 0)});
-}
-
-void Network::handle_pause_frame(Port& port, Frame frame) {
-  const bool pause = (frame.flags & Frame::kPause) != 0;
-  --port.pause_frames_due;
-  pauses_.push_back({to_duration(frame.time), port.node, port.index, frame.priority, pause});
-  port.pauses_received += pause ? 1 : 0;
-  set_paused(port, pause ? port.paused | only(frame.priority) : port.paused & ~only(frame.priority),
-             frame.time);
-}
-
-void Network::set_paused(Port& port, uint16_t priorities, Picoseconds now) {
-  if (port.paused == 0 && priorities != 0) {
-    port.paused_since = now;
-    ++gauges_.paused_ports;
-  } else if (port.paused != 0 && priorities == 0) {
-    port.paused_time += now - std::min(now, port.paused_since);
-    --gauges_.paused_ports;
+Network::Network(const Scenario& scenario, EventQueue& events)
+    : scenario_(scenario),
+      scheduler_(events),
+      frames_(scenario),
+      links_(scenario, frames_, Random(scenario.seed, kLoss)),
+      routes_(scenario, links_.ports()),
+      buffer_plan_(scenario, links_.ports(), routes_, frames_.sizes()),
+      marking_random_(scenario.seed, kMarking),
+      switches_(scenario.topology.nodes.size()) {
+  if (scenario.queue_monitor) queue_sampler_.emplace(*scenario.queue_monitor, scenario.topology, ports());
+  for (NodeId node = 0; node < switches_.size(); ++node) {
+    if (!scenario.topology.is_host(node))
+      switches_[node] = std::make_unique<Switch>(node, *this, buffer_plan_.divide_buffer(node));
   }
-  port.paused = priorities;
+  for (const LinkFailure& failure : scenario.failures) {
+    scheduler_.changes().add(to_picoseconds(failure.time));
+    if (failure.repair_time) scheduler_.changes().add(to_picoseconds(*failure.repair_time));
+  }
 }
 
 void Network::set_failed(NodeId a, NodeId b, bool failed) {
-  changes_.remove_next();
+  scheduler_.changes().remove_next();
   for (const PortId id : routes_.ports_of(a)) {
-    if (ports_[id].peer != b) continue;
-    for (Port* port : {&ports_[id], &ports_[opposite(id)]}) {
-      port->failures += failed ? 1 : -1;
-      port->unreliable = !port->up() || port->loss > 0;
-      reset_port(*port);
+    if (port(id).peer != b) continue;
+    for (Port* end : {&port(id), &port(opposite(id))}) {
+      links_.set_failed(*end, failed, now());
+      if (switches_[end->node]) switches_[end->node]->reset(*end);
     }
   }
-  forget_itineraries();
+  recompute_routes();
 }
 
-void Network::reset_port(Port& port) {
-  set_paused(port, 0, now());
-  port.pause_frames_due = 0;
-  while (!port.on_link.empty()) {
-    const Frame frame = port.on_link.pop();
-    if (frame.cargo == nullptr) continue;
-    ++port.packets_dropped;
-    drop(frame, &PacketTotals::lost_to_failures);
-  }
-  if (switches_[port.node]) switches_[port.node]->reset(port);
-}
-
-void Network::forget_itineraries() {
+void Network::recompute_routes() {
   routes_.recompute();
-  for (Port& port : ports_) {
-    for (Frame& frame : port.on_link) frame.itinerary = {};
-    for (Port::Queue& queue : port.queues) {
-      for (Frame& frame : queue.frames) frame.itinerary = {};
+  for (Port& each : links_.ports()) {
+    for (Frame& frame : each.on_link) frame.source_route = {};
+    for (Port::Queue& queue : each.queues) {
+      for (Frame& frame : queue.frames) frame.source_route = {};
     }
   }
+}
+
+void Network::report(Results& results) {
+  results.packets = totals();
+  results.packets.in_flight = frames_.in_flight();
+  links_.report_pauses(results);
+  const Picoseconds end = to_picoseconds(results.end_time);
+  for (NodeId node = 0; node < switches_.size(); ++node) {
+    for (const PortId id : routes_.ports_of(node)) {
+      const Port& port = ports()[id];
+      const Picoseconds still_paused = port.paused != 0 ? end - std::min(end, port.paused_since) : 0;
+      results.ports.push_back({node, port.index, port.peer, port.rate, port.packets_sent, port.bytes_sent,
+                               port.packets_marked, port.packets_dropped, port.peak_queue_bytes,
+                               port.pauses_received, to_duration(port.paused_time + still_paused)});
+      results.packets.marked += port.packets_marked;
+    }
+  }
+  buffer_plan_.report(results);
 }
 
 }  // namespace verbena::sim

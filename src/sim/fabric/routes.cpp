@@ -67,15 +67,15 @@ PortId Routes::next_port(NodeId node, const FlowKey& key) {
   return candidates_[ecmp_hash(key, node) % candidates_.size()];
 }
 
-Itinerary Routes::itinerary(NodeId node, const FlowKey& key) {
-  Itinerary itinerary;
-  for (uint32_t hop = 0; hop < Itinerary::kMaxHops && !topology_.is_host(node); ++hop) {
+SourceRoute Routes::source_route(NodeId node, const FlowKey& key) {
+  SourceRoute source_route;
+  for (uint32_t hop = 0; hop < SourceRoute::kMaxHops && !topology_.is_host(node); ++hop) {
     const PortId port = next_port(node, key);
-    if (port == kNoPort || ports_[port].index >= Itinerary::kPortLimit) break;
-    itinerary.set(hop, ports_[port].index);
+    if (port == kNoPort || ports_[port].index >= SourceRoute::kPortLimit) break;
+    source_route.set(hop, ports_[port].index);
     node = ports_[port].peer;
   }
-  return itinerary;
+  return source_route;
 }
 
 std::vector<PortId> Routes::trace(const FlowKey& key) {

@@ -35,7 +35,7 @@ class Routes {
   /// The port by which `node` sends the flow, or kNoPort if it has no way or is the destination.
   PortId next_port(NodeId node, const FlowKey& key);
   /// The ports from `node` on, as far as they fit.
-  Itinerary itinerary(NodeId node, const FlowKey& key);
+  SourceRoute source_route(NodeId node, const FlowKey& key);
   /// Every port from the source on. Empty if there is no way.
   std::vector<PortId> trace(const FlowKey& key);
 

@@ -26,7 +26,7 @@ Switch::Switch(NodeId id, Network& network, const SharedBuffer& buffer)
       unmetered_(network.scenario().quirks.unlimited_priority_0 ? only(0) : 0),
       pfc_(network.scenario().switches.pfc),
       sampler_(network.queue_sampler() ? &*network.queue_sampler() : nullptr),
-      receiver_{network.make_alarm(id)},
+      receiver_{network.scheduler().make_alarm(id)},
       id_(id) {
   for (const PortId port : network.routes().ports_of(id)) {
     ports_.push_back(&network.port(port));
@@ -35,7 +35,9 @@ Switch::Switch(NodeId id, Network& network, const SharedBuffer& buffer)
   }
 }
 
-Picoseconds Switch::horizon() const { return network_.horizon(programs_.empty() ? shortest_delay_ : 0); }
+Picoseconds Switch::horizon() const {
+  return network_.scheduler().horizon(programs_.empty() ? shortest_delay_ : 0);
+}
 
 [[gnu::flatten]] void Switch::handle_wake(Wake& wake) {
   receiver_.alarm.note_rung(wake);
@@ -45,10 +47,10 @@ Picoseconds Switch::horizon() const { return network_.horizon(programs_.empty() 
   if (arrivals.size() >= ports_.size()) prefetch_ports(ports_);
   for (Frame frame : arrivals) {
     if (pauses_in_force_ != 0) catch_up(frame.time);
-    if (frame.itinerary.empty()) [[unlikely]] {
+    if (frame.source_route.empty()) [[unlikely]] {
       handle_unrouted(frame);
     } else {
-      Port& port = *ports_[frame.itinerary.take_next()];
+      Port& port = *ports_[frame.source_route.take_next()];
       forward(port, frame);
     }
   }
@@ -72,12 +74,12 @@ void Switch::set_alarm() {
 }
 
 void Switch::handle_unrouted(Frame frame) {
-  if (frame.cargo == nullptr) {
+  if (frame.buffer == nullptr) {
     Port& port = *ports_[frame.entry];
     drain(port, frame.time);
     port.free_at = std::max(port.free_at, frame.time);
-    network_.handle_pause_frame(port, frame);
-  } else if (!programs_.empty() && node_of(frame.cargo->packet.path.destination) == id_) {
+    network_.links().handle_pause_frame(port, frame);
+  } else if (!programs_.empty() && node_of(frame.buffer->packet.path.destination) == id_) {
     run_program(frame);
   } else {
     look_up_and_forward(frame);
@@ -86,14 +88,14 @@ void Switch::handle_unrouted(Frame frame) {
 
 void Switch::run_program(Frame frame) {
   program_input_ = frame;
-  for (const SwitchProgram& program : programs_) program(Network::unpack(frame));
+  for (const SwitchProgram& program : programs_) program(Frames::unpack(frame));
   program_input_.reset();
-  network_.consume(frame);
+  network_.frames().consume(frame);
 }
 
 void Switch::emit(const wire::Packet& packet) {
-  Frame frame = network_.make_frame(packet, packet.path.traffic_class >> 5);
-  frame.cargo->destination_port = kRocePort;
+  Frame frame = network_.frames().make(packet, packet.path.traffic_class >> 5);
+  frame.buffer->destination_port = kRocePort;
   frame.entry = program_input_ ? program_input_->entry : Frame::kNoEntry;
   frame.time = program_input_ ? program_input_->time : network_.now();
   look_up_and_forward(frame);
@@ -101,13 +103,13 @@ void Switch::emit(const wire::Packet& packet) {
 }
 
 void Switch::look_up_and_forward(Frame frame) {
-  const wire::Path& path = frame.cargo->packet.path;
+  const wire::Path& path = frame.buffer->packet.path;
   const FlowKey key{node_of(path.source), node_of(path.destination), path.source_port,
-                    frame.cargo->destination_port};
+                    frame.buffer->destination_port};
   const PortId id = network_.routes().next_port(id_, key);
-  if (id == kNoPort) return network_.drop(frame, &PacketTotals::dropped_no_route);
+  if (id == kNoPort) return network_.frames().drop(frame, &PacketTotals::dropped_no_route);
   Port& port = network_.port(id);
-  frame.itinerary = network_.routes().itinerary(port.peer, key);
+  frame.source_route = network_.routes().source_route(port.peer, key);
   forward(port, frame);
 }
 
@@ -118,8 +120,7 @@ void Switch::forward(Port& port, Frame frame) {
   } else if (admit(port, frame)) [[likely]] {
     enqueue(port, frame);
   } else {
-    ++port.packets_dropped;
-    network_.drop(frame, &PacketTotals::dropped_buffer_full);
+    network_.links().drop(port, frame, &PacketTotals::dropped_buffer_full);
   }
 }
 
@@ -132,7 +133,7 @@ void Switch::enqueue(Port& port, Frame frame) {
   port.free_at = std::max(port.free_at, frame.time);
   const uint64_t queued = port.queued_bytes += frame.bytes;
   port.peak_queue_bytes = std::max(port.peak_queue_bytes, queued);
-  Gauges& gauges = network_.gauges();
+  Gauges& gauges = network_.links().gauges();
   gauges.queued_bytes += frame.bytes;
   gauges.peak_queue_bytes = std::max(gauges.peak_queue_bytes, queued);
   if (!port.backlogged) [[unlikely]] {
@@ -169,7 +170,7 @@ bool Switch::admit_under_pressure(Port& port, Frame frame) {
   IngressAccount& account = entry.ingress[frame.priority];
   // A program's copies of one packet would share its cells, so headroom cannot be short for them.
   if (!buffer_.has_room(account, entry.allowance, frame.bytes) && !program_input_) {
-    network_.note_overflow(entry);
+    network_.buffer_plan().note_overflow(entry);
     return false;
   }
   if (buffer_.charge(account, entry.allowance, frame.bytes) && (entry.pausing & only(frame.priority)) == 0) {
@@ -212,7 +213,7 @@ Frame Switch::dequeue(Port& port, uint8_t priority, Picoseconds now) {
   }
   queue.bytes -= frame.bytes;
   port.queued_bytes -= frame.bytes;
-  network_.gauges().queued_bytes -= frame.bytes;
+  network_.links().gauges().queued_bytes -= frame.bytes;
   release(port, frame, now);
   return frame;
 }
@@ -242,8 +243,8 @@ bool Switch::should_mark(const Port& port, uint64_t queue_bytes) {
 }
 
 void Switch::send(Port& port, Frame frame, Picoseconds start) {
-  if ((frame.flags & Frame::kCollectsTelemetry) != 0) stamp(port, *frame.cargo->telemetry, start);
-  network_.transmit(port, frame, start);
+  if ((frame.flags & Frame::kCollectsTelemetry) != 0) stamp(port, *frame.buffer->telemetry, start);
+  network_.links().transmit(port, frame, start);
 }
 
 void Switch::stamp(const Port& port, wire::Telemetry& telemetry, Picoseconds start) const {
@@ -262,16 +263,15 @@ void Switch::send_pause(Port& port, uint8_t priority, bool pause, Picoseconds no
   if (!port.up()) return;
   port.pausing ^= only(priority);
   pauses_in_force_ += pause ? 1 : -1;
-  network_.transmit_pause(port, priority, pause, now);
+  network_.links().transmit_pause(port, priority, pause, now);
 }
 
 void Switch::reset(Port& port) {
   pauses_in_force_ -= std::popcount(port.pausing);
   port.pausing = 0;
   while (port.waiting != 0) {
-    ++port.packets_dropped;
-    network_.drop(dequeue(port, std::countr_zero(port.waiting), network_.now()),
-                  &PacketTotals::lost_to_failures);
+    network_.links().drop(port, dequeue(port, std::countr_zero(port.waiting), network_.now()),
+                          &PacketTotals::lost_to_failures);
   }
 }
 

@@ -38,7 +38,7 @@ class Switch {
   Picoseconds horizon() const;
   void set_alarm();
 
-  /// A PFC frame, or one whose itinerary is used up.
+  /// A PFC frame, or one whose source route is used up.
   [[gnu::noinline]] void handle_unrouted(Frame frame);
   void run_program(Frame frame);
   void look_up_and_forward(Frame frame);

@@ -1,7 +1,7 @@
 #include "sim/host/transport.hpp"
 
 #include "core/engine/congestion/algorithms.hpp"
-#include "core/wire/hello.hpp"
+#include "core/engine/features.hpp"
 #include "core/wire/timeout.hpp"
 
 namespace verbena::sim {
@@ -50,10 +50,7 @@ uint32_t Transport::features(const Peer& peer) const {
   if (peer.features) return *peer.features;
   if (!scenario_.topology.is_host(peer.node)) return 0;
   const engine::NicConfig& config = settings_of(scenario_, peer.node).nic;
-  uint32_t features = wire::kHoldsPeerState;
-  if (config.recovery.mode != engine::Recovery::kGoBackN) features |= wire::kSelectiveRecovery;
-  if (config.stateless != engine::StatelessMode::kOff) features |= wire::kWantsStateless;
-  return features;
+  return engine::offered_features(config, config.stateless != engine::StatelessMode::kOff);
 }
 
 std::unique_ptr<engine::congestion::Controller> Transport::make_controller(const FlowKey& key,

@@ -13,7 +13,7 @@ void Timeline::start(Time now) {
 void Timeline::record(Time now) {
   constexpr size_t kMaxSamples = 1000;
   if (now <= last_) return;
-  Gauges& gauges = network_.gauges();
+  Gauges& gauges = network_.links().gauges();
   const uint64_t pauses = network_.totals().pauses;
   samples_.push_back({.time = now.time_since_epoch(),
                       .interval = now - last_,

@@ -1,23 +1,15 @@
 #include "core/engine/reliable/connection.hpp"
 
+#include "core/engine/features.hpp"
+
 namespace verbena::engine {
-namespace {
-
-uint32_t features_of(const Device& device, bool would_serve) {
-  uint32_t features = wire::kHoldsPeerState;
-  if (device.config.recovery.mode != Recovery::kGoBackN) features |= wire::kSelectiveRecovery;
-  if (would_serve) features |= wire::kWantsStateless;
-  return features;
-}
-
-}  // namespace
 
 Connection::Connection(QueuePair& queue_pair, const Route& route, bool would_serve)
     : Timed(queue_pair.device.timers),
       queue_pair_(queue_pair),
       role_(would_serve ? Role::kWouldServe : Role::kUnused),
       round_trip_(route.round_trip),
-      greeting_(queue_pair, route, features_of(queue_pair.device, would_serve)),
+      greeting_(queue_pair, route, offered_features(queue_pair.device.config, would_serve)),
       requester_(queue_pair, route),
       responder_(queue_pair, route) {
   if (greeting_.peer_features()) apply_features();

@@ -1,54 +1,14 @@
-// Builds a Network from a scenario, and reports on it at the end.
+#include "sim/fabric/buffer_plan.hpp"
 
 #include <algorithm>
 #include <limits>
 
 #include "core/base/units.hpp"
-#include "sim/fabric/network.hpp"
 
 namespace verbena::sim {
 namespace {
 
 using engine::congestion::Algorithm;
-
-enum RandomStream : uint64_t { kMarking = 1, kLoss };
-
-/// Frame times are rounded down. If that left none on a host's link, the host would send without end in one
-/// instant. So such a link counts picoseconds, and at least one.
-Serializer serializer_for(const Scenario& scenario, const Link& link) {
-  const Framing& framing = scenario.framing;
-  const Serializer usual(link.properties.rate, framing.gap_bytes, scenario.quirks.whole_nanoseconds);
-  // With a delay, it is enough that full packets take time.
-  const uint32_t payload = link.properties.delay == Duration(0) ? 0 : scenario.transport.mtu;
-  const uint32_t bytes = std::max(framing.header_bytes + payload, framing.min_frame_bytes);
-  const bool has_host = scenario.topology.is_host(link.a) || scenario.topology.is_host(link.b);
-  if (!has_host || usual.time_for(bytes) != 0) return usual;
-  Serializer fine(link.properties.rate, framing.gap_bytes, false);
-  fine.take_time_for(bytes);
-  return fine;
-}
-
-std::vector<Port> make_ports(const Scenario& scenario) {
-  const Topology& topology = scenario.topology;
-  std::vector<Port> ports(2 * topology.links.size());
-  std::vector<uint32_t> port_counts(topology.nodes.size());
-  for (PortId id = 0; id < ports.size(); ++id) {
-    const Link& link = topology.links[id / 2];
-    Port& port = ports[id];
-    port.id = id;
-    port.node = id % 2 == 0 ? link.a : link.b;
-    port.peer = id % 2 == 0 ? link.b : link.a;
-    port.index = port_counts[port.node]++;
-    ports[opposite(id)].far_index = port.index;
-    port.faces_host = topology.is_host(port.peer);
-    port.rate = link.properties.rate;
-    port.delay = to_picoseconds(link.properties.delay);
-    port.loss = link.properties.loss;
-    port.unreliable = port.loss > 0;
-    port.serializer = serializer_for(scenario, link);
-  }
-  return ports;
-}
 
 EcnThresholds ecn_thresholds(const Scenario& scenario, Rate rate) {
   const SwitchSettings& settings = scenario.switches;
@@ -104,34 +64,18 @@ Rate first_host_rate(const Topology& topology, const Routes& routes, std::span<c
 
 }  // namespace
 
-Network::Network(const Scenario& scenario, EventQueue& events)
-    : scenario_(scenario),
-      events_(events),
-      ports_(make_ports(scenario)),
-      routes_(scenario, ports_),
-      telemetry_(scenario.transport.congestion.algorithm == Algorithm::kHpcc),
-      marking_random_(scenario.seed, kMarking),
-      loss_random_(scenario.seed, kLoss),
-      sizes_(scenario),
-      switches_(scenario.topology.nodes.size()) {
+BufferPlan::BufferPlan(const Scenario& scenario, std::span<Port> ports, const Routes& routes,
+                       const FrameSizes& sizes)
+    : scenario_(scenario), ports_(ports), routes_(routes), sizes_(sizes) {
   const Rate host_rate = first_host_rate(scenario.topology, routes_, ports_);
   for (Port& port : ports_) {
     port.ecn = ecn_thresholds(scenario, port.rate);
     port.allowance = {alpha_for(port.rate, host_rate, scenario.switches.alpha),
                       headroom(scenario, port, sizes_)};
   }
-  if (scenario.queue_monitor) queue_sampler_.emplace(*scenario.queue_monitor, scenario.topology, ports_);
-  for (NodeId node = 0; node < switches_.size(); ++node) {
-    if (!scenario.topology.is_host(node))
-      switches_[node] = std::make_unique<Switch>(node, *this, divide_buffer(node));
-  }
-  for (const LinkFailure& failure : scenario.failures) {
-    changes_.add(to_picoseconds(failure.time));
-    if (failure.repair_time) changes_.add(to_picoseconds(*failure.repair_time));
-  }
 }
 
-SharedBuffer Network::divide_buffer(NodeId node) {
+SharedBuffer BufferPlan::divide_buffer(NodeId node) {
   const SwitchSettings& settings = scenario_.switches;
   uint64_t set_aside = 0;
   for (const PortId id : routes_.ports_of(node)) {
@@ -141,12 +85,12 @@ SharedBuffer Network::divide_buffer(NodeId node) {
   double share = 1;
   if (set_aside > settings.buffer_bytes) {
     share = static_cast<double>(settings.buffer_bytes) / 2 / static_cast<double>(set_aside);
-    if (warnings_.empty()) {
-      warnings_.push_back(fmt::format(
+    if (shortage_.empty()) {
+      shortage_ = fmt::format(
           "The headroom is too small: the {} ports of switch {} need {} for headroom and reserve, and its "
           "buffer has {}. They share half of it instead, so packets may be dropped. Give switches a larger "
           "buffer.",
-          routes_.ports_of(node).size(), node, format_size(set_aside), format_size(settings.buffer_bytes)));
+          routes_.ports_of(node).size(), node, format_size(set_aside), format_size(settings.buffer_bytes));
     }
   }
   const auto scaled = [share](uint64_t bytes) {
@@ -159,30 +103,14 @@ SharedBuffer Network::divide_buffer(NodeId node) {
                       settings.resume_offset_bytes);
 }
 
-void Network::report(Results& results) {
-  results.packets = totals_;
-  results.packets.in_flight = cargo_.count_in_use();
-  results.pauses = std::move(pauses_);
-  std::ranges::stable_sort(results.pauses, {}, &PauseEvent::time);
-  const Picoseconds end = to_picoseconds(results.end_time);
-  for (NodeId node = 0; node < switches_.size(); ++node) {
-    for (const PortId id : routes_.ports_of(node)) {
-      const Port& port = ports_[id];
-      const Picoseconds still_paused = port.paused != 0 ? end - std::min(end, port.paused_since) : 0;
-      results.ports.push_back({node, port.index, port.peer, port.rate, port.packets_sent, port.bytes_sent,
-                               port.packets_marked, port.packets_dropped, port.peak_queue_bytes,
-                               port.pauses_received, to_duration(port.paused_time + still_paused)});
-      results.packets.marked += port.packets_marked;
-    }
-  }
-
-  results.warnings.insert(results.warnings.end(), warnings_.begin(), warnings_.end());
+void BufferPlan::report(Results& results) const {
+  if (!shortage_.empty()) results.warnings.push_back(shortage_);
   if (first_overflow_) {
     const Port& port = ports_[*first_overflow_];
     results.warnings.push_back(
         fmt::format("PFC is on, but {} packets were dropped because the headroom is too small. The first was "
                     "at switch {}, whose port toward node {} has {} B and needs {} B.",
-                    totals_.dropped_buffer_full, port.node, port.peer, port.allowance.headroom_bytes,
+                    results.packets.dropped_buffer_full, port.node, port.peer, port.allowance.headroom_bytes,
                     sufficient_headroom(port, sizes_)));
   }
 }

@@ -1,0 +1,44 @@
+#include "sim/host/mac.hpp"
+
+namespace verbena::sim {
+
+Mac::Mac(NodeId host, Network& network, engine::Nic& nic, Paths& paths, Receiver& receiver)
+    : network_(network),
+      nic_(nic),
+      paths_(paths),
+      strict_(only(network.scenario().strict_priorities) - 1),
+      pausable_lanes_(only(network.scenario().quirks.acks_ignore_pause ? kPriorities : kLanesPerPort) - 1),
+      first_ack_bytes_(network.scenario().quirks.first_ack_bytes) {
+  if (first_ack_bytes_ <= network.scenario().transport.mtu) first_ack_bytes_ = 0;
+  for (const PortId id : network.routes().ports_of(host)) {
+    Port& far_end = network.port(opposite(id));
+    far_end.receiver = &receiver;
+    ports_.push_back({&network.port(id), &far_end, network.port(id).index * kLanesPerPort});
+  }
+}
+
+void Mac::handle_route_change() {
+  const auto own = [this](size_t index) -> Port& {
+    return network_.port(opposite(ports_[index % ports_.size()].far_end->id));
+  };
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    size_t spare = 0;
+    while (spare < ports_.size() && !own(index + spare).up()) ++spare;
+    ports_[index].carrier = &own(index + spare);
+  }
+}
+
+bool Mac::send(const wire::Packet& packet) {
+  room_packets = 0;
+  pulled_ = network_.frames().make(packet, pulled_priority_);
+  return true;
+}
+
+void Mac::skip_early_acknowledgement(wire::Packet& packet) const {
+  if (packet.opcode != wire::Opcode::kWriteFirst && packet.opcode != wire::Opcode::kWriteMiddle) return;
+  const uint64_t delivered = (packet.psn.value() + uint64_t{1}) * packet.length;
+  const uint64_t chunk = network_.scenario().quirks.ack_chunk_bytes;
+  if (delivered < first_ack_bytes_ && (chunk == 0 || delivered % chunk != 0)) packet.ack_request = false;
+}
+
+}  // namespace verbena::sim
