@@ -26,6 +26,13 @@ short_of_space() (
   "$@"
 )
 
+# exits STATUS COMMAND...
+exits() {
+  local status=0
+  "${@:2}" || status=$?
+  ((status == $1)) || fail "${*:2} gave the status $status, not $1"
+}
+
 # refuses TEXT COMMAND...: the command fails, and says so.
 refuses() {
   if "${@:2}" >refusal 2>&1; then fail "${*:2} succeeded"; fi

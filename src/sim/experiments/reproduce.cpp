@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/base/bad_input.hpp"
 #include "sim/experiments/sweep_report.hpp"
 #include "sim/experiments/workers.hpp"
 #include "sim/report/files.hpp"
@@ -42,7 +43,7 @@ Result<> run_all(ExperimentRuns& scenarios, const std::string& label, size_t job
   return in_parallel(runs.size(), jobs, [&](size_t index) -> Result<> {
     const auto [grid, run] = runs[index];
     auto results = progress.simulate(run->scenario);
-    if (!results) return fail_at(grid->file.name, at_point(results.error().message, run->point));
+    if (!results) return refusal(at_point(grid->file.name, run->point), results.error());
     run->results = std::move(*results);
     run->summary = summarize(run->results);
     return {};
@@ -79,6 +80,7 @@ Report experiment_report(const Experiment& experiment, const Findings& findings,
   for (const auto& [name, scenario] : scenarios) {
     const Grid& grid = scenario.grid;
     const std::string file = fmt::format("{}/{}.toml", experiment.name, name);
+    for (const Run& run : scenario.runs.all) report.has_failures |= has_failures(run.summary);
     report.origins.push_back({file, grid.file.contents, assignments(grid.common)});
     for (const std::string& warning : grid_warnings(grid, point_results(scenario.runs))) {
       report.warnings.push_back(fmt::format("{}: {}", file, warning));
@@ -93,7 +95,7 @@ Result<Report> reproduce(const Experiment& experiment, const ReproduceOptions& o
   ExperimentRuns scenarios;
   for (const std::string& name : experiment.scenarios) {
     auto planned = plan_runs(options.scenarios / experiment.name / (name + ".toml"), options.quick);
-    if (!planned) return failure_of(planned);
+    if (!planned) return bad_input(planned.error());
     scenarios[name] = std::move(*planned);
   }
   const auto ran =

@@ -1,9 +1,11 @@
 #include "sim/experiments/sweep.hpp"
 
+#include "core/base/bad_input.hpp"
 #include "sim/experiments/sweep_report.hpp"
 #include "sim/report/files.hpp"
 #include "sim/report/progress_bar.hpp"
 #include "sim/report/run_files.hpp"
+#include "sim/report/summary.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -11,12 +13,12 @@ namespace {
 constexpr const char* kMergedFiles[] = {"sweep.csv", "sweep.json", "report.html"};
 
 /// Names a run by all that its result depends on, so a grid may grow or change its order between sweeps.
-std::string run_name(const Input& input, uint64_t build) {
-  std::string identity = fmt::format("{} {}", build, checksum_of(input.file.contents));
-  for (const SourceFile& source : input.sources) identity += fmt::format(" {}", source.checksum);
-  for (const std::string& setting : assignments(input.settings))
-    identity += fmt::format(" {}", checksum_of(setting));
-  return fmt::format("{:016x}", checksum_of(identity));
+std::string run_name(const Input& input, const std::string& build) {
+  constexpr size_t kDigits = 16;
+  std::string identity = build + checksum_of(input.file.contents);
+  for (const SourceFile& source : input.sources) identity += source.checksum;
+  for (const std::string& setting : assignments(input.settings)) identity += checksum_of(setting);
+  return checksum_of(identity).substr(0, kDigits);
 }
 
 class Sweeper {
@@ -37,7 +39,7 @@ class Sweeper {
         pending.push_back(index);
     }
     outcome.run = pending.size();
-    return run_points(pending).and_then([&] { return merge(outcome.merged); }).map([&] { return outcome; });
+    return run_points(pending).and_then([&] { return merge(outcome); }).map([&] { return outcome; });
   }
 
  private:
@@ -47,7 +49,7 @@ class Sweeper {
 
   Result<> check_points() {
     return in_parallel(grid_.size(), options_.jobs, [&](size_t index) {
-      return grid_.input(index, read_).map([&](Input input) {
+      return as_input(grid_.input(index, read_)).map([&](Input input) {
         names_[index] = run_name(input, options_.build);
         if (index == 0) first_ = std::move(input);
       });
@@ -81,7 +83,7 @@ class Sweeper {
       auto input = grid_.input(index, read_);
       if (!input) return failure_of(input);
       const auto results = progress.simulate(input->scenario);
-      if (!results) return fail_at(grid_.file.name, at_point(results.error().message, grid_.point(index)));
+      if (!results) return refusal(at_point(grid_.file.name, grid_.point(index)), results.error());
       return prepare_folder(folder(index)).and_then([&] { return store(*input, *results, folder(index)); });
     });
   }
@@ -100,15 +102,18 @@ class Sweeper {
     });
   }
 
-  Result<> merge(std::optional<Report>& merged) const {
+  Result<> merge(SweepOutcome& outcome) const {
     std::vector<PointResult> points;
     for (size_t index = 0; index < grid_.size(); ++index) {
       auto point = stored(index);
-      if (!point && rank_of(index) != options_.rank.index) return {};
-      if (!point) return fail("cannot read back {}/summary.json", folder(index).string());
-      points.push_back(std::move(*point));
+      const bool own = rank_of(index) == options_.rank.index;
+      if (!point && own) return fail("cannot read back {}/summary.json", folder(index).string());
+      if (point && own && has_failures(point->summary)) outcome.has_failures = true;
+      if (point) points.push_back(std::move(*point));
     }
-    Report& report = merged.emplace(sweep_report(first_.title, grid_, points));
+    if (points.size() < grid_.size()) return {};
+    Report& report = outcome.merged.emplace(sweep_report(first_.title, grid_, points));
+    outcome.has_failures = report.has_failures;
     Table& table = report.tables.front();
     table.columns.emplace_back("run");
     for (size_t index = 0; index < grid_.size(); ++index)

@@ -15,12 +15,13 @@ struct SweepOptions {
   Rank rank;
   bool details = false;  ///< Keep all the files of each run, not only its summary.
   /// Tells builds of the program apart, so that a result of other code is never taken up.
-  uint64_t build = 0;
+  std::string build;
 };
 
 struct SweepOutcome {
   size_t run = 0;                ///< By this rank, this time.
   size_t resumed = 0;            ///< Of this rank's points, those that an earlier sweep had finished.
+  bool has_failures = false;     ///< In this rank's points, or in any once they are merged.
   std::optional<Report> merged;  ///< Nothing while other ranks are still at work.
 };
 

@@ -138,6 +138,7 @@ Report sweep_report(const std::string& title, const Grid& grid, const std::vecto
                 .warnings = grid_warnings(grid, points),
                 .tables = {grid_table(grid, points)},
                 .origins = {{grid.file.name, grid.file.contents, assignments(grid.common)}}};
+  for (const PointResult& point : points) report.has_failures |= has_failures(point.summary);
   for (const auto& [name, heading] : charted) {
     if (!grid.dimensions.empty()) report.charts.push_back(metric_chart(grid, points, name, heading));
   }

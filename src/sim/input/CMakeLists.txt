@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
 
 verbena_folder(USES sim/workloads os)
-target_link_libraries(verbena_sim_input PRIVATE PkgConfig::TOML)
+target_link_libraries(verbena_sim_input PRIVATE PkgConfig::TOML ${SODIUM_ARCHIVE})
 
 verbena_list_functions(traffic traffic std::vector<TrafficKind>)
 configure_file(traffic_kinds.cpp.in traffic_kinds.cpp @ONLY)

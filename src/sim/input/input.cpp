@@ -1,13 +1,18 @@
 #include "sim/input/input.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sodium.h>
+
 #include "sim/input/loader.hpp"
 
 namespace verbena::sim {
 
-uint64_t checksum_of(std::string_view bytes) {
-  uint64_t sum = 0xcbf29ce484222325;
-  for (const char byte : bytes) sum = (sum ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return sum;
+std::string checksum_of(std::string_view bytes) {
+  std::array<unsigned char, crypto_generichash_BYTES_MAX> digest{};
+  crypto_generichash(digest.data(), digest.size(), reinterpret_cast<const unsigned char*>(bytes.data()),
+                     bytes.size(), nullptr, 0);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
 std::optional<Text> Loader::open(Section& section, std::string_view key) const {

@@ -26,7 +26,7 @@ struct HpccOutput {
 struct SourceFile {
   std::string path;
   uint64_t bytes = 0;
-  uint64_t checksum = 0;
+  std::string checksum;
 };
 
 /// A valid scenario, and where it came from.
@@ -46,7 +46,7 @@ bool is_toml(const Text& file);
 /// Its size and seed, in a few words.
 std::string describe(const Scenario& scenario);
 
-/// FNV-1a: it tells versions of a file apart, and is the same everywhere.
-uint64_t checksum_of(std::string_view bytes);
+/// BLAKE2b, as b2sum prints it.
+std::string checksum_of(std::string_view bytes);
 
 }  // namespace verbena::sim

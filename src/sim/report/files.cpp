@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <random>
-
-#include "os/descriptor.hpp"
+#include "core/base/bad_input.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -28,12 +26,6 @@ fs::path behind_links(const fs::path& path) {
   return error ? path : real;
 }
 
-bool write_in_place(const fs::path& path, std::string_view contents) {
-  os::Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  // A network file system may tell of a full disk only at the close.
-  return file && os::write_all(file.get(), contents) && close(file.release()) == 0;
-}
-
 Result<> check_writable(const fs::path& path) {
   std::error_code error;
   if (fs::is_directory(path, error)) return cannot_write(path, EISDIR);
@@ -53,42 +45,36 @@ void OutputPlan::protect(const Input& input) {
 
 Result<> OutputPlan::add(const fs::path& path) {
   const auto [entry, fresh] = roles_.emplace(behind_links(path), "another output");
-  if (!fresh && !is_stream(path)) return fail("cannot write {}: it is also {}", path.string(), entry->second);
-  return check_writable(path);
+  if (!fresh && !is_stream(path))
+    return bad_input(fail("cannot write {}: it is also {}", path.string(), entry->second));
+  return as_input(check_writable(path));
 }
 
 Result<> prepare_folder(const fs::path& folder) {
-  if (folder.empty()) return fail("the output folder's name is empty");
+  if (folder.empty()) return bad_input(fail("the output folder's name is empty"));
   std::error_code error;
   fs::create_directories(folder, error);
-  if (error) return fail("cannot make the folder '{}': {}", folder.string(), error.message());
-  if (access(folder.c_str(), W_OK | X_OK) != 0) return cannot_write(folder, errno);
+  if (error) return bad_input(fail("cannot make the folder '{}': {}", folder.string(), error.message()));
+  if (access(folder.c_str(), W_OK | X_OK) != 0) return bad_input(cannot_write(folder, errno));
   return {};
-}
-
-FileSet::~FileSet() {
-  for (const Draft& draft : drafts_) unlink(draft.path.c_str());
 }
 
 void FileSet::add(const fs::path& path, std::string_view contents) {
   if (!result_) return;
-  fs::path place = path;
-  if (!is_stream(path)) {
-    const fs::path target = behind_links(path);
-    // Random, because the ranks of a sweep may share a folder across hosts.
-    place = target.parent_path() / fmt::format(".verbena-{:08x}", std::random_device()());
-    drafts_.push_back({place, target});
+  if (is_stream(path)) {
+    const os::Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (!stream || !os::write_all(stream.get(), contents)) result_ = cannot_write(path, errno);
+    return;
   }
-  if (!write_in_place(place, contents)) result_ = cannot_write(path, errno);
+  os::StagedFile& file = files_.emplace_back();
+  result_ =
+      file.open(path).and_then([&] { return file.append(contents); }).and_then([&] { return file.seal(); });
 }
 
 Result<> FileSet::commit() {
-  if (!result_) return result_;
-  for (const Draft& draft : drafts_) {
-    if (rename(draft.path.c_str(), draft.target.c_str()) != 0) return cannot_write(draft.target, errno);
-  }
-  drafts_.clear();
-  return {};
+  for (os::StagedFile& file : files_) result_ = result_.and_then([&] { return file.commit(); });
+  files_.clear();
+  return result_;
 }
 
 }  // namespace verbena::sim

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <filesystem>
+#include <list>
 #include <map>
 #include <string_view>
-#include <vector>
 
+#include "os/staged_file.hpp"
 #include "sim/input/input.hpp"
 
 namespace verbena::sim {
 
-/// Checks outputs before any is written.
+/// Checks outputs before any is written. What it finds, like a folder that cannot be made, is bad input.
 class OutputPlan {
  public:
   void protect(const Input& input);
@@ -27,22 +28,12 @@ Result<> prepare_folder(const std::filesystem::path& folder);
 /// the old set whole. Each is replaced in one step, in the order given.
 class FileSet {
  public:
-  FileSet() = default;
-  FileSet(const FileSet&) = delete;
-  FileSet& operator=(const FileSet&) = delete;
-  ~FileSet();
-
   /// A failure is kept for commit(). A pipe or a device gets its contents at once.
   void add(const std::filesystem::path& path, std::string_view contents);
   Result<> commit();
 
  private:
-  struct Draft {
-    std::filesystem::path path;
-    std::filesystem::path target;
-  };
-
-  std::vector<Draft> drafts_;
+  std::list<os::StagedFile> files_;
   Result<> result_;
 };
 

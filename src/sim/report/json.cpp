@@ -75,8 +75,7 @@ std::string run_json(const Input& input, const Results& results) {
   json["scenario"] = json_origin({input.file.name, input.file.contents, assignments(input.settings)});
   Json& sources = json["scenario"]["reads"] = Json::array();
   for (const SourceFile& source : input.sources) {
-    sources.push_back(
-        {{"file", source.path}, {"bytes", source.bytes}, {"fnv1a", fmt::format("{:016x}", source.checksum)}});
+    sources.push_back({{"file", source.path}, {"bytes", source.bytes}, {"blake2b", source.checksum}});
   }
   return dump(json);
 }

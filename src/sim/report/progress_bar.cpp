@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "core/base/bad_input.hpp"
 #include "os/clock.hpp"
+#include "sim/input/text.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -48,6 +50,10 @@ void ProgressBar::advance(double runs, bool finished) {
   const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(now - start_).count();
   fmt::print(stderr, "\r{} [{:<{}}] {:3.0f}%, {} s{}\033[K", label_, filled, kBarWidth, 100 * fraction,
              seconds, count);
+}
+
+Failure refusal(std::string_view where, const Error& error) {
+  return Failure(Error{message_at(where, error.message), error.code == ENOMEM ? ENOMEM : kBadInput});
 }
 
 }  // namespace verbena::sim

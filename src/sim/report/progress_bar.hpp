@@ -31,4 +31,7 @@ class ProgressBar {
   size_t finished_ = 0;
 };
 
+/// For an error of simulate(). A run depends on its scenario alone, so all but a lack of memory is bad input.
+Failure refusal(std::string_view where, const Error& error);
+
 }  // namespace verbena::sim

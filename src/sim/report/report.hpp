@@ -54,6 +54,7 @@ struct Report {
   std::vector<Chart> charts;
   std::vector<Table> tables;
   std::vector<Origin> origins;
+  bool has_failures = false;  ///< In any of the runs behind it.
 };
 
 /// RFC 4180. Text that a spreadsheet would run as a formula gets an apostrophe in front.

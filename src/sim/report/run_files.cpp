@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/base/bad_input.hpp"
 #include "sim/report/files.hpp"
 #include "sim/report/hpcc_files.hpp"
 #include "sim/report/json.hpp"
@@ -78,7 +79,8 @@ Result<> prepare_outputs(const Input& input, const std::filesystem::path& folder
   OutputPlan plan;
   plan.protect(input);
   for (const HpccOutput& output : input.hpcc_outputs) {
-    if (const auto added = plan.add(output.path); !added) return fail_at(output.where, added.error().message);
+    if (const auto added = plan.add(output.path); !added)
+      return bad_input(fail_at(output.where, added.error().message));
   }
   if (folder.empty()) return {};
   Result<> result = prepare_folder(folder);

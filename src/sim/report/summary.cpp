@@ -24,6 +24,11 @@ void add_distribution(std::vector<Metric>& metrics, std::string_view name, std::
   metrics.push_back({fmt::format("{}_max{}", name, unit), values.back()});
 }
 
+bool has_failed(const FlowResult& flow) {
+  return flow.outcome != Outcome::kFinished && flow.outcome != Outcome::kNotStarted &&
+         flow.outcome != Outcome::kStopped;
+}
+
 void add_flow_metrics(std::vector<Metric>& metrics, const std::vector<FlowResult>& flows) {
   std::vector<double> times;
   std::vector<double> slowdowns;
@@ -40,6 +45,7 @@ void add_flow_metrics(std::vector<Metric>& metrics, const std::vector<FlowResult
   }
   metrics.push_back({"flows", static_cast<double>(flows.size())});
   metrics.push_back({"flows_unfinished", static_cast<double>(flows.size() - times.size())});
+  metrics.push_back({"flows_failed", static_cast<double>(std::ranges::count_if(flows, has_failed))});
   if (times.empty()) return;
   add_distribution(metrics, "fct", "_us", std::move(times));
   add_distribution(metrics, "slowdown", "", std::move(slowdowns));
@@ -74,6 +80,10 @@ double percentile(std::span<const double> sorted, double share) {
 double value_in(std::span<const Metric> metrics, std::string_view name) {
   const auto found = std::ranges::find(metrics, name, &Metric::name);
   return found == metrics.end() ? NAN : found->value;
+}
+
+bool has_failures(std::span<const Metric> summary) {
+  return value_in(summary, "flows_failed") > 0 || value_in(summary, "deadlocked") > 0;
 }
 
 std::vector<Metric> summarize(const Results& results) {

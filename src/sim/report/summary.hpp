@@ -14,6 +14,9 @@ std::vector<Metric> summarize(const Results& results);
 /// NaN if there is no such metric.
 double value_in(std::span<const Metric> metrics, std::string_view name);
 
+/// Of a run's summary: flows failed, or the fabric deadlocked.
+bool has_failures(std::span<const Metric> summary);
+
 /// A finished flow's time over its time alone in the fabric.
 double slowdown(const FlowResult& flow);
 /// The smallest value that `share` of the values do not exceed. They must be sorted, and not empty.

@@ -1,9 +1,10 @@
 #include <algorithm>
 
+#include "core/base/bad_input.hpp"
 #include "core/base/units.hpp"
+#include "os/staged_file.hpp"
 #include "tools/cast/chunk.hpp"
 #include "tools/cast/meter.hpp"
-#include "tools/cast/staged_file.hpp"
 #include "tools/cast/transfer.hpp"
 
 namespace verbena::tools::cast {
@@ -20,7 +21,7 @@ Result<Chunk> next_chunk(GroupReceiver& group, std::span<std::byte> ring, uint64
 }
 
 Result<> store_chunks(const Transfer& transfer, GroupReceiver& group, std::span<std::byte> ring,
-                      StagedFile& file, Meter& meter) {
+                      os::StagedFile& file, Meter& meter) {
   Digest digest;
   for (uint64_t number = 0;; ++number) {
     const auto chunk = next_chunk(group, ring, number, transfer.timeout);
@@ -36,7 +37,8 @@ Result<> store_chunks(const Transfer& transfer, GroupReceiver& group, std::span<
       return {};
     }
     digest.add(chunk->body);
-    if (auto appended = file.append(chunk->body); !appended) return appended;
+    const std::string_view bytes(reinterpret_cast<const char*>(chunk->body.data()), chunk->body.size());
+    if (auto appended = file.append(bytes); !appended) return appended;
     group.mark(number + 1);
     meter.advance(chunk->body.size(), chunk->file_bytes);
   }
@@ -46,11 +48,11 @@ Result<> store_chunks(const Transfer& transfer, GroupReceiver& group, std::span<
 
 Result<> receive_file(const Transfer& transfer) {
   if (transfer.path == "-") {
-    return fail(
-        "a file is checked before it is handed over, so it cannot go to standard output; name a file");
+    return bad_input(
+        fail("a file is checked before it is handed over, so it cannot go to standard output; name a file"));
   }
-  StagedFile file;
-  if (auto opened = file.open(transfer.path); !opened) return opened;
+  os::StagedFile file(os::StagedFile::kDurable);
+  if (auto opened = file.open(transfer.path); !opened) return bad_input(opened.error());
   Meter meter(transfer.quiet);
   meter.note("waiting for the sender of group " + transfer.group.group);
   std::vector<std::byte> ring(kRingBytes);

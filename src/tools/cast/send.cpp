@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/base/bad_input.hpp"
 #include "core/base/units.hpp"
 #include "tools/cast/chunk.hpp"
 #include "tools/cast/meter.hpp"
@@ -107,7 +108,7 @@ class FileSender {
 
 Result<> send_file(const Transfer& transfer, size_t members, bool keep_going) {
   SourceFile source;
-  return source.open(transfer.path).and_then([&] {
+  return as_input(source.open(transfer.path)).and_then([&] {
     return FileSender(transfer, source, keep_going).run(members);
   });
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/base/result.hpp"
+#include "core/base/bad_input.hpp"
 #include "core/base/units.hpp"
 
 namespace verbena::tools {
@@ -43,7 +43,7 @@ class Arguments {
   Result<> read(const std::string& name, T& target, Parse parse) const {
     if (!has(name)) return {};
     const auto parsed = parse(*get(name));
-    if (!parsed) return fail("{}: {}", name, parsed.error().message);
+    if (!parsed) return bad_input(fail("{}: {}", name, parsed.error().message));
     target = static_cast<T>(*parsed);
     return {};
   }
@@ -64,7 +64,7 @@ struct Command {
   std::string name;
   std::string summary;
   std::vector<Option> options;
-  /// Gives the exit status. An error is printed as one line, and gives 1.
+  /// Gives the exit status. An error is printed as one line, and gives its status_of().
   std::function<Result<int>(const Arguments&)> run;
   std::vector<Command> subcommands;
   std::string details;  ///< Follows the options in the help.

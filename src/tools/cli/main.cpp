@@ -11,7 +11,7 @@ namespace {
 Result<int> run_command_line(std::vector<std::string> words) {
   const Command root = root_command();
   const auto parsed = parse_command_line(root, std::move(words));
-  if (!parsed) return failed_with(kUsageStatus, parsed.error());
+  if (!parsed) return bad_input(parsed.error());
   const std::optional<Invocation>& invocation = *parsed;
   auto status = invocation ? invocation->command->run(invocation->arguments) : 0;
   if (status && std::fflush(stdout) != 0) return os::system_failure("write to standard output");
@@ -26,8 +26,8 @@ int main(int count, char** words) {
   using namespace verbena::tools;
   try {
     const auto status = run_command_line({words + 1, words + count});
-    return status ? *status : failed_with(1, status.error());
+    return status ? *status : failed_with(status_of(status.error()), status.error());
   } catch (const std::exception& error) {
-    return failed_with(1, {error.what()});
+    return failed_with(kFailedStatus, {error.what()});
   }
 }

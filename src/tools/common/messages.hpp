@@ -4,12 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/base/result.hpp"
+#include "tools/common/exit_status.hpp"
 
 // What the commands say on standard error.
 namespace verbena::tools {
-
-inline constexpr int kUsageStatus = 2;
 
 inline void print_error(const std::string& message) {
   std::fprintf(stderr, "verbena: %s\n", message.c_str());
@@ -19,7 +17,7 @@ inline void print_warnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) print_error("warning: " + warning);
 }
 
-/// Prints the error and gives `status`, for a command that ends with another status than 1.
+/// Prints the error and gives `status`.
 inline int failed_with(int status, const Error& error) {
   print_error(error.message);
   return status;

@@ -1,8 +1,14 @@
+#include <nlohmann/json.hpp>
+
 #include "core/base/units.hpp"
 #include "tools/perf/perf.hpp"
 
 namespace verbena::tools::perf {
 namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kReportVersion = 1;
 
 double seconds_of(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
@@ -14,12 +20,15 @@ double busy_share(const ServerReport& report) {
   return report.elapsed.count() == 0 ? 0 : seconds_of(report.busy) / seconds_of(report.elapsed);
 }
 
-std::string json_fields(const Totals& totals, Duration duration) {
+Json with_totals(Json json, const Totals& totals, Duration duration) {
   const Histogram& latencies = totals.latencies;
-  return fmt::format(
-      R"("messages": {}, "bytes": {}, "messages_per_second": {:.1f}, "gbps": {:.4f}, "p50_us": {}, "p99_us": {})",
-      latencies.count(), totals.bytes, static_cast<double>(latencies.count()) / seconds_of(duration),
-      gbps_of(totals.bytes, duration), latencies.percentile_us(0.5), latencies.percentile_us(0.99));
+  json.update({{"messages", latencies.count()},
+               {"bytes", totals.bytes},
+               {"messages_per_second", static_cast<double>(latencies.count()) / seconds_of(duration)},
+               {"gbps", gbps_of(totals.bytes, duration)},
+               {"p50_us", latencies.percentile_us(0.5)},
+               {"p99_us", latencies.percentile_us(0.99)}});
+  return json;
 }
 
 std::string table_row(const std::string& label, const Totals& totals, Duration duration) {
@@ -47,23 +56,26 @@ std::string to_text(const SenderOptions& options, const SenderReport& report) {
 }
 
 std::string to_json(const SenderOptions& options, const SenderReport& report) {
-  std::string mixes;
+  Json json = with_totals({{"version", kReportVersion},
+                           {"mode", name(options.plan.mode)},
+                           {"channels", options.plan.channel_count()},
+                           {"threads", options.threads},
+                           {"seconds", seconds_of(options.duration)},
+                           {"verified", options.plan.verify},
+                           {"jain_index", report.jain_index},
+                           {"queue_pairs", report.queue_pairs},
+                           {"idle_channel_bytes", std::llround(report.idle_channel_bytes)}},
+                          report.all, options.duration);
   for (size_t index = 0; index < report.mixes.size(); ++index) {
     const Mix& mix = options.plan.mixes[index];
-    mixes += fmt::format(R"({}{{"channels": {}, "size": {}, "depth": {}, "priority": {}, "weight": {}, {}}})",
-                         index == 0 ? "" : ",\n  ", mix.channels, mix.size, mix.depth, mix.priority,
-                         mix.weight, json_fields(report.mixes[index], options.duration));
+    json["mixes"].push_back(with_totals({{"channels", mix.channels},
+                                         {"size", mix.size},
+                                         {"depth", mix.depth},
+                                         {"priority", mix.priority},
+                                         {"weight", mix.weight}},
+                                        report.mixes[index], options.duration));
   }
-  return fmt::format(
-      R"({{"version": 1, "mode": "{}", "channels": {}, "threads": {}, "seconds": {}, "verified": {},
- {},
- "jain_index": {:.6f}, "queue_pairs": {}, "idle_channel_bytes": {:.0f},
- "mixes": [
-  {}]}}
-)",
-      name(options.plan.mode), options.plan.channel_count(), options.threads, seconds_of(options.duration),
-      options.plan.verify, json_fields(report.all, options.duration), report.jain_index, report.queue_pairs,
-      report.idle_channel_bytes, mixes);
+  return json.dump(2) + "\n";
 }
 
 std::string to_text(const ServerReport& report) {
@@ -76,12 +88,15 @@ std::string to_text(const ServerReport& report) {
 }
 
 std::string to_json(const ServerReport& report) {
-  return fmt::format(
-      R"({{"version": 1, "messages": {}, "bytes": {}, "seconds": {:.6f}, "verified": {}, "handler_busy": {:.4f}, )"
-      R"("peak_unhandled_bytes": {}}})"
-      "\n",
-      report.messages, report.bytes, seconds_of(report.elapsed), report.verified, busy_share(report),
-      report.peak_unhandled_bytes ? std::to_string(*report.peak_unhandled_bytes) : "null");
+  const Json json{
+      {"version", kReportVersion},
+      {"messages", report.messages},
+      {"bytes", report.bytes},
+      {"seconds", seconds_of(report.elapsed)},
+      {"verified", report.verified},
+      {"handler_busy", busy_share(report)},
+      {"peak_unhandled_bytes", report.peak_unhandled_bytes ? Json(*report.peak_unhandled_bytes) : Json()}};
+  return json.dump(2) + "\n";
 }
 
 }  // namespace verbena::tools::perf

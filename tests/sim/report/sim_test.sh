@@ -16,6 +16,8 @@ diff -r one two
 if cmp -s one/flows.csv other/flows.csv; then fail "the seed changes nothing"; fi
 holds one/summary.json '.format == 1 and .seed == 7 and .summary.flows == 40 and (.version | length > 0)'
 holds one/summary.json '(.scenario.text | contains("leaf-spine")) and .scenario.settings[0] == "traffic.count=40"'
+read -r file sum < <(jq -r '.scenario.reads[0] | "\(.file) \(.blake2b)"' one/summary.json)
+b2sum --check <<<"$sum  $file"
 mean=$(awk -F , 'NR > 1 { sum += $9 } END { printf "%.6f", sum / (NR - 1) / 1000 }' one/flows.csv)
 holds one/summary.json "(.summary.fct_mean_us - $mean | fabs) < 0.001"
 
@@ -26,6 +28,7 @@ holds stopped/summary.json '.outcomes == {"stopped": 16}'
 cp -r one before
 refuses "transport.mtu = 0: the MTU must be" verbena sim websearch --set transport.mtu=0 --out one
 refuses 'cannot write one/report.html' short_of_space verbena sim incast --set traffic.size=1KB --out one
+exits 1 short_of_space verbena sim incast --set traffic.size=1KB --out one
 diff -r one before
 refuses 'cannot make the folder' verbena sim incast --out one/flows.csv
 refuses 'name is empty' verbena sim incast --out ''
@@ -52,7 +55,9 @@ switches = "5-9"'
     printf '[[traffic]]\nkind = "flow"\nsource = %d\ndestination = %d\nsize = "10MB"\n' "$host" $(((host + 2) % 5))
   done
 } >ring.toml
-verbena sim ring.toml --out ring 2>errors
+exits 3 verbena sim ring.toml --out ring 2>errors
 says 'PFC deadlock' errors
 says 'PFC deadlock' ring/report.html
 holds ring/summary.json '(.deadlock.switches | sort) == [5, 6, 7, 8, 9] and .outcomes == {"deadlocked": 5}'
+exits 3 verbena sweep ring.toml --seeds 2 --out rings
+holds rings/sweep.json '[.points[].flows_failed] == [5, 5]'

@@ -38,7 +38,7 @@ refused 2 '--out lacks its value' sim incast --out --check
 for command in 'sim incast' 'sweep incast' 'reproduce melo' manual; do
   read -ra words <<<"$command"
   refused 2 '--out: the name is empty' "${words[@]}" --out ''
-  refused 1 "cannot make the folder '/usr/nowhere" "${words[@]}" --out /usr/nowhere
+  refused 2 "cannot make the folder '/usr/nowhere" "${words[@]}" --out /usr/nowhere
 done
 [[ $(ls) == refusal.log ]] || fail "a mistake left files: $(ls)"
 
@@ -67,19 +67,34 @@ refused 127 '`verbena doctor ./windows` checks' run -- ./windows
 expect_output doctor 'Windows line endings'
 
 # Scenarios that do not exist.
-refused 1 'name a file, or one of all-reduce, incast,' sim incats
-refused 1 'melo/loss' sim melo
-refused 1 'cannot read ./mine.toml' sim ./mine.toml
+refused 2 'name a file, or one of all-reduce, incast,' sim incats
+refused 2 'melo/loss' sim melo
+refused 2 'cannot read ./mine.toml' sim ./mine.toml
 ! grep -q incast refusal.log || fail "examples are offered for a path"
-refused 1 'melo/loss' sweep melo/los --out grid
-refused 1 '--seeds: give a count of at least 1' sweep incast --seeds 0 --out grid
+refused 2 'melo/loss' sweep melo/los --out grid
+refused 2 '--seeds: give a count of at least 1' sweep incast --seeds 0 --out grid
+
+# Bad input gives 2 in every command, and a job that fails gives 1.
+echo 'format = 1' >empty.toml
+refused 2 "'topology' is missing" sim empty.toml
+refused 2 "'topology' is missing" sweep empty.toml --seeds 2 --out grid
+refused 2 "no experiment 'mellow'" reproduce mellow --out results
+refused 2 'cannot read nowhere/melo' reproduce melo --scenarios nowhere --out results
+refused 2 '--jobs' reproduce melo --jobs 0 --out results
+refused 2 '--interval' stat --interval 0
+refused 2 '--link' doctor --link tcp
+refused 2 '--mix: colour' perf send 127.0.0.1 --mix colour=red
+refused 2 '--work' perf serve --work long
+refused 2 'cannot read missing' cast send missing --switch 127.0.0.1 --group test --members 1
+refused 2 'cannot write missing/copy' cast receive missing/copy --switch 127.0.0.1 --group test
+refused 1 'does not answer' stat --pid 1
 
 # An old capture goes only when the new one is sure to start.
 install -m 666 <(echo old) old.pcap
 refused 127 'cannot run' run --pcap old.pcap -- no-such-program
 refused 1 192.0.2.1 run --pcap old.pcap --address 192.0.2.1 -- true
 refused 2 'both name' run --pcap old.pcap --counters ./old.pcap -- true
-refused 1 --max-members switch --pcap old.pcap --max-members 0
+refused 2 --max-members switch --pcap old.pcap --max-members 0
 launch switch unprivileged "$VERBENA" switch --stateless on
 await_output switch listening
 expect_output switch 'warning: --stateless has no effect on a switch'
@@ -105,8 +120,8 @@ rm librdmacm.so.1
 # Other outputs.
 refused 1 'nothing of this kind listens' run -- "$VERBENA" perf send 127.0.0.1 --json new.json
 [[ ! -e new.json ]] || fail "a run that failed left a report"
-refused 1 'its folder does not exist' perf serve --json missing/new.json
-refused 1 'cannot go to standard output' cast receive - --switch 127.0.0.1 --group test
+refused 2 'its folder does not exist' perf serve --json missing/new.json
+refused 2 'cannot go to standard output' cast receive - --switch 127.0.0.1 --group test
 for command in 'sim incast --check' 'stat --json' doctor --version; do
   read -ra words <<<"$command"
   ! verbena "${words[@]}" >/dev/full 2>full.log || fail "'$command' lost its output, and gave the status 0"

@@ -86,7 +86,7 @@ Result<int> send_perf(const Arguments& arguments) {
   // --depth is the only limit on what a channel has outstanding.
   options.endpoint.send_queue_bytes = SIZE_MAX;
   const auto read = first_failure({
-      read_mixes(arguments, options.plan.mixes),
+      as_input(read_mixes(arguments, options.plan.mixes)),
       arguments.read("--port", options.port, count_within(0, UINT16_MAX)),
       arguments.read("--seconds", options.duration, parse_seconds),
       arguments.read("--threads", options.threads, count_within(1, 1024)),

@@ -29,20 +29,23 @@ Result<int> run_reproduce(const Arguments& arguments) {
   std::vector<sim::Experiment> chosen = sim::all_experiments();
   std::erase_if(chosen, [&](const sim::Experiment& one) { return name != "all" && one.name != name; });
   if (chosen.empty())
-    return fail("there is no experiment '{}'; name one of {}", name, sim::join(experiment_names(), ", "));
+    return bad_input(
+        fail("there is no experiment '{}'; name one of {}", name, sim::join(experiment_names(), ", ")));
 
   sim::ReproduceOptions options{.scenarios = arguments.get("--scenarios").value_or(shipped_scenarios()),
                                 .out = *arguments.get("--out"),
                                 .quick = arguments.flag("--quick"),
                                 .jobs = sim::usable_cores()};
   if (const auto read = read_jobs(arguments, options.jobs); !read) return failure_of(read);
+  int status = 0;
   for (const sim::Experiment& experiment : chosen) {
     const auto report = sim::reproduce(experiment, options);
     if (!report) return failure_of(report);
     if (&experiment != chosen.data()) fmt::print("\n");
     print_experiment(*report, options.out / (experiment.name + ".html"));
+    if (report->has_failures) status = kSimulatedFailureStatus;
   }
-  return 0;
+  return status;
 }
 
 }  // namespace

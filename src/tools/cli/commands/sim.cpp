@@ -30,7 +30,7 @@ Result<> write_sim_outputs(const sim::Input& input, const sim::Results& results,
 }
 
 Result<int> run_sim(const Arguments& arguments) {
-  const auto input = read_sim_input(arguments);
+  const auto input = as_input(read_sim_input(arguments));
   if (!input) return failure_of(input);
   print_warnings(input->warnings);
   if (arguments.flag("--check")) {
@@ -41,10 +41,12 @@ Result<int> run_sim(const Arguments& arguments) {
   if (const auto ready = sim::prepare_outputs(*input, out); !ready) return failure_of(ready);
 
   const auto results = sim::ProgressBar("sim", 1).simulate(input->scenario);
-  if (!results) return sim::fail_at(input->file.name, results.error().message);
+  if (!results) return sim::refusal(input->file.name, results.error());
   print_warnings(sim::run_warnings(*results));
   fmt::print("{}: {}\n{}", input->title, sim::describe(input->scenario), sim::summary_text(*results));
-  return write_sim_outputs(*input, *results, out).map([] { return 0; });
+  return write_sim_outputs(*input, *results, out).map([&] {
+    return sim::has_failures(sim::summarize(*results)) ? kSimulatedFailureStatus : 0;
+  });
 }
 
 }  // namespace

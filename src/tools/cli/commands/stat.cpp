@@ -40,7 +40,7 @@ Result<StatOptions> read_stat_options(const Arguments& arguments) {
 }
 
 Result<int> show_statistics(const Arguments& arguments) {
-  const auto options = read_stat_options(arguments);
+  const auto options = as_input(read_stat_options(arguments));
   if (!options) return failure_of(options);
   Sampler sampler;
   for (uint64_t shown = 0; options->count == 0 || shown < options->count; ++shown) {

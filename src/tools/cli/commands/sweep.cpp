@@ -64,7 +64,7 @@ void print_sweep(const sim::SweepOutcome& outcome, const sim::Grid& grid, const 
 }
 
 Result<int> run_sweep(const Arguments& arguments) {
-  const auto grid = read_sweep_grid(arguments);
+  const auto grid = as_input(read_sweep_grid(arguments));
   if (!grid) return failure_of(grid);
   sim::SweepOptions options{.out = *arguments.get("--out"),
                             .rank = sim::find_rank(std::getenv),
@@ -77,7 +77,7 @@ Result<int> run_sweep(const Arguments& arguments) {
   if (const auto read = read_jobs(arguments, options.jobs); !read) return failure_of(read);
   return sim::sweep(*grid, options).map([&](const sim::SweepOutcome& outcome) {
     print_sweep(outcome, *grid, options);
-    return 0;
+    return outcome.has_failures ? kSimulatedFailureStatus : 0;
   });
 }
 

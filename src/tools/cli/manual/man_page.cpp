@@ -6,6 +6,15 @@
 namespace verbena::tools {
 namespace {
 
+constexpr std::pair<const char*, const char*> kStatuses[] = {
+    {"0", "Success"},
+    {"1", "The job failed"},
+    {"2", "Bad usage or bad input"},
+    {"3", "A simulation wrote its results, but flows or programs failed, or it deadlocked"},
+    {"126, 127",
+     "verbena run cannot execute its program, or cannot find it. Otherwise it gives the program's status"},
+    {"128 + N", "Signal N ended the command"}};
+
 /// Text that roff prints as it stands.
 std::string roff(std::string_view text) {
   std::string escaped;
@@ -60,7 +69,11 @@ std::string man_page(const NamedCommand& named) {
   for (const Command& child : command.subcommands) {
     page += fmt::format(".TP\n.BR {}\\-{} (1)\n{}\n", name, roff(child.name), roff(child.summary));
   }
-  if (named.words != command.name) {
+  if (named.words == command.name) {
+    page += ".SH EXIT STATUS\n";
+    for (const auto& [status, meaning] : kStatuses)
+      page += fmt::format(".TP\n{}\n{}\n", status, roff(meaning));
+  } else {
     page += fmt::format(".SH SEE ALSO\n.BR {} (1)\n",
                         roff(page_name(named.words.substr(0, named.words.rfind(' ')))));
   }
