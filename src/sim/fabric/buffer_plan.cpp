@@ -8,17 +8,15 @@
 namespace verbena::sim {
 namespace {
 
-using engine::congestion::Algorithm;
-
 EcnThresholds ecn_thresholds(const Scenario& scenario, Rate rate) {
   const SwitchSettings& settings = scenario.switches;
   if (!settings.ecn) return {.min_bytes = std::numeric_limits<uint64_t>::max()};
   if (const auto exact = settings.ecn_by_rate.find(rate); exact != settings.ecn_by_rate.end())
     return exact->second;
 
-  const bool dctcp = scenario.transport.congestion.algorithm == Algorithm::kDctcp;
+  const uint64_t step = congestion_needs(scenario).marking_step;
   EcnThresholds ecn =
-      settings.ecn_thresholds.value_or(dctcp ? EcnThresholds{300'000, 300'000, 1} : EcnThresholds{});
+      settings.ecn_thresholds.value_or(step != 0 ? EcnThresholds{step, step, 1} : EcnThresholds{});
   const double scale = static_cast<double>(rate.bits_per_second) / 100e9;
   for (uint64_t* bytes : {&ecn.min_bytes, &ecn.max_bytes}) {
     *bytes = static_cast<uint64_t>(static_cast<double>(*bytes) * scale);

@@ -3,13 +3,6 @@
 namespace verbena::sim {
 namespace {
 
-uint32_t usual_telemetry_bytes(engine::congestion::Algorithm algorithm) {
-  constexpr uint32_t kFiveHopsAndACount = 5 * 8 + 2;
-  constexpr uint32_t kTimeStamp = 8;
-  if (algorithm == engine::congestion::Algorithm::kHpcc) return kFiveHopsAndACount;
-  return algorithm == engine::congestion::Algorithm::kTimely ? kTimeStamp : 0;
-}
-
 uint32_t transport_bytes(const Framing& framing, const wire::OpcodeInfo& opcode) {
   if (opcode.operation == wire::Operation::kStateless && framing.stateless_transport_bytes) {
     return *framing.stateless_transport_bytes;
@@ -23,8 +16,7 @@ uint32_t transport_bytes(const Framing& framing, const wire::OpcodeInfo& opcode)
 FrameSizes::FrameSizes(const Scenario& scenario) : smallest_(scenario.framing.min_frame_bytes) {
   const Framing& framing = scenario.framing;
   const uint32_t common =
-      framing.header_bytes +
-      framing.telemetry_bytes.value_or(usual_telemetry_bytes(scenario.transport.congestion.algorithm));
+      framing.header_bytes + framing.telemetry_bytes.value_or(congestion_needs(scenario).header_bytes);
   for (size_t code = 0; code < overheads_.size(); ++code) {
     const wire::OpcodeInfo& opcode = wire::kOpcodeTable[code];
     overheads_[code] = common + transport_bytes(framing, opcode);

@@ -5,8 +5,7 @@
 namespace verbena::sim {
 
 Frames::Frames(const Scenario& scenario)
-    : telemetry_(scenario.transport.congestion.algorithm == engine::congestion::Algorithm::kHpcc),
-      sizes_(scenario) {}
+    : telemetry_(congestion_needs(scenario).telemetry), sizes_(scenario) {}
 
 void Frames::attach_payload(PacketBuffer& buffer) {
   wire::Packet& packet = buffer.packet;

@@ -1,6 +1,5 @@
 #include "sim/host/transport.hpp"
 
-#include "core/engine/congestion/algorithms.hpp"
 #include "core/engine/features.hpp"
 #include "core/wire/timeout.hpp"
 
@@ -56,17 +55,17 @@ uint32_t Transport::features(const Peer& peer) const {
 std::unique_ptr<engine::congestion::Controller> Transport::make_controller(const FlowKey& key,
                                                                            Rate line_rate) {
   const TransportSettings& transport = scenario_.transport;
-  engine::congestion::Connection connection{
+  engine::congestion::Context context{
       .line_rate = line_rate,
       .window_bytes = window_bytes(key),
       .mtu = transport.mtu,
       .packet_overhead = network_.sizes().overhead(wire::Opcode::kWriteMiddle) + scenario_.framing.gap_bytes,
       .whole_nanoseconds = scenario_.quirks.whole_nanoseconds};
-  if (transport.congestion.algorithm == engine::congestion::Algorithm::kHpcc) {
+  if (transport.congestion.control().needs.telemetry) {
     const PathSize size = transport.path_round_trip ? path_size(network_, key) : largest_path();
-    connection.base_round_trip = std::max(size.round_trip, Duration(1));
+    context.base_round_trip = std::max(size.round_trip, Duration(1));
   }
-  return engine::congestion::make_controller(transport.congestion, connection);
+  return transport.congestion.make_controller(context);
 }
 
 const PathSize& Transport::largest_path() {
@@ -75,14 +74,10 @@ const PathSize& Transport::largest_path() {
 }
 
 uint64_t Transport::window_bytes(const FlowKey& key) {
-  using engine::congestion::Algorithm;
   const TransportSettings& transport = scenario_.transport;
-  const Algorithm algorithm = transport.congestion.algorithm;
   switch (transport.window) {
     case Window::kAuto:
-      return algorithm == Algorithm::kHpcc || algorithm == Algorithm::kDctcp
-                 ? largest_path().bandwidth_delay_bytes
-                 : 0;
+      return transport.congestion.control().needs.window ? largest_path().bandwidth_delay_bytes : 0;
     case Window::kLargestBdp: return largest_path().bandwidth_delay_bytes;
     case Window::kPathBdp: return path_size(network_, key).bandwidth_delay_bytes;
     case Window::kFixed: return transport.window_bytes;

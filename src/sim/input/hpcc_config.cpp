@@ -7,7 +7,6 @@
 namespace verbena::sim {
 namespace {
 
-using engine::congestion::Algorithm;
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxConfigKeys = 1000;
@@ -63,20 +62,17 @@ Scenario ns3_defaults() {
   engine::congestion::Config& congestion = scenario.transport.congestion;
   congestion.min_rate = mbps(100);
   congestion.scale_window = false;
-  congestion.dcqcn.alpha_interval = 55us;
-  congestion.dcqcn.fast_recovery_steps = 5;
-  congestion.hpcc.max_stage = 5;
-  congestion.hpcc.rate_per_hop = true;
-  congestion.dctcp.additive_increase = mbps(1000);
+  congestion.value<Duration>("dcqcn.alpha_interval") = 55us;
+  congestion.value<uint32_t>("dcqcn.fast_recovery_steps") = 5;
+  congestion.value<uint32_t>("hpcc.max_stage") = 5;
+  congestion.value<bool>("hpcc.rate_per_hop") = true;
+  congestion.value<Rate>("dctcp.additive_increase") = mbps(1000);
   return scenario;
 }
 
-Result<Algorithm> parse_cc_mode(std::string_view text) {
-  static const std::map<uint64_t, Algorithm> modes{{0, Algorithm::kNone},
-                                                   {1, Algorithm::kDcqcn},
-                                                   {3, Algorithm::kHpcc},
-                                                   {7, Algorithm::kTimely},
-                                                   {8, Algorithm::kDctcp}};
+Result<std::string> parse_cc_mode(std::string_view text) {
+  static const std::map<uint64_t, std::string> modes{
+      {0, "none"}, {1, "dcqcn"}, {3, "hpcc"}, {7, "timely"}, {8, "dctcp"}};
   const uint64_t mode = parse_whole(text, 0, 100).value_or(UINT64_MAX);
   if (modes.contains(mode)) return modes.at(mode);
   return fail("mode '{}'{} is not modelled; use 1 (DCQCN), 3 (HPCC), 7 (TIMELY), 8 (DCTCP) or 0 (none)", text,
@@ -84,28 +80,29 @@ Result<Algorithm> parse_cc_mode(std::string_view text) {
 }
 
 void read_ns3_congestion(Section& config, engine::congestion::Config& congestion) {
-  auto& [algorithm, min_rate, pace, scale_window, dcqcn, hpcc, timely, dctcp] = congestion;
-  config.read("CC_MODE", algorithm, parse_cc_mode);
-  config.read("MIN_RATE", min_rate, parse_bit_rate);
-  config.flag("RATE_BOUND", pace);
-  config.flag("VAR_WIN", scale_window);
-  if (config.fraction("EWMA_GAIN", dcqcn.gain)) dctcp.gain = dcqcn.gain;
-  if (config.read("RATE_AI", dcqcn.additive_increase, parse_bit_rate)) {
-    hpcc.additive_increase = timely.additive_increase = dcqcn.additive_increase;
+  config.read("CC_MODE", congestion.algorithm, parse_cc_mode);
+  config.read("MIN_RATE", congestion.min_rate, parse_bit_rate);
+  config.flag("RATE_BOUND", congestion.pace);
+  config.flag("VAR_WIN", congestion.scale_window);
+  if (config.fraction("EWMA_GAIN", congestion.value<double>("dcqcn.gain")))
+    congestion.value<double>("dctcp.gain") = congestion.value<double>("dcqcn.gain");
+  if (config.read("RATE_AI", congestion.value<Rate>("dcqcn.additive_increase"), parse_bit_rate)) {
+    congestion.value<Rate>("hpcc.additive_increase") = congestion.value<Rate>("timely.additive_increase") =
+        congestion.value<Rate>("dcqcn.additive_increase");
   }
-  if (config.read("RATE_HAI", dcqcn.hyper_increase, parse_bit_rate))
-    timely.hyper_increase = dcqcn.hyper_increase;
-  config.read("DCTCP_RATE_AI", dctcp.additive_increase, parse_bit_rate);
-  read_time(config, "ALPHA_RESUME_INTERVAL", dcqcn.alpha_interval, 1us);
-  read_time(config, "RATE_DECREASE_INTERVAL", dcqcn.decrease_interval, 1us);
-  read_time(config, "RP_TIMER", dcqcn.increase_interval, 1us);
-  config.count("FAST_RECOVERY_TIMES", dcqcn.fast_recovery_steps);
-  config.flag("CLAMP_TARGET_RATE", dcqcn.clamp_target_rate);
-  config.number("U_TARGET", hpcc.target_utilisation);
-  config.count("MI_THRESH", hpcc.max_stage);
-  config.flag("FAST_REACT", hpcc.fast_react);
-  config.flag("MULTI_RATE", hpcc.rate_per_hop);
-  config.flag("SAMPLE_FEEDBACK", hpcc.sample_feedback);
+  if (config.read("RATE_HAI", congestion.value<Rate>("dcqcn.hyper_increase"), parse_bit_rate))
+    congestion.value<Rate>("timely.hyper_increase") = congestion.value<Rate>("dcqcn.hyper_increase");
+  config.read("DCTCP_RATE_AI", congestion.value<Rate>("dctcp.additive_increase"), parse_bit_rate);
+  read_time(config, "ALPHA_RESUME_INTERVAL", congestion.value<Duration>("dcqcn.alpha_interval"), 1us);
+  read_time(config, "RATE_DECREASE_INTERVAL", congestion.value<Duration>("dcqcn.decrease_interval"), 1us);
+  read_time(config, "RP_TIMER", congestion.value<Duration>("dcqcn.increase_interval"), 1us);
+  config.count("FAST_RECOVERY_TIMES", congestion.value<uint32_t>("dcqcn.fast_recovery_steps"));
+  config.flag("CLAMP_TARGET_RATE", congestion.value<bool>("dcqcn.clamp_target_rate"));
+  config.number("U_TARGET", congestion.value<double>("hpcc.target_utilisation"));
+  config.count("MI_THRESH", congestion.value<uint32_t>("hpcc.max_stage"));
+  config.flag("FAST_REACT", congestion.value<bool>("hpcc.fast_react"));
+  config.flag("MULTI_RATE", congestion.value<bool>("hpcc.rate_per_hop"));
+  config.flag("SAMPLE_FEEDBACK", congestion.value<bool>("hpcc.sample_feedback"));
 }
 
 void read_ns3_transport(Section& config, Scenario& scenario) {

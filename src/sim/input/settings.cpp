@@ -54,56 +54,36 @@ void read_transport(Section section, TransportSettings& transport) {
   section.flag("path_round_trip", transport.path_round_trip);
 }
 
-void read_dcqcn(Section section, congestion::DcqcnConfig& config) {
-  section.fraction("gain", config.gain);
-  section.duration("alpha_interval", config.alpha_interval);
-  section.duration("decrease_interval", config.decrease_interval);
-  section.duration("increase_interval", config.increase_interval);
-  section.count("fast_recovery_steps", config.fast_recovery_steps);
-  section.rate("additive_increase", config.additive_increase);
-  section.rate("hyper_increase", config.hyper_increase);
-  section.flag("clamp_target_rate", config.clamp_target_rate);
-}
+struct KeyReader {
+  Section& section;
+  std::string_view name;
 
-void read_hpcc(Section section, congestion::HpccConfig& config) {
-  section.fraction("target_utilisation", config.target_utilisation);
-  section.rate("additive_increase", config.additive_increase);
-  section.count("max_stage", config.max_stage);
-  section.flag("fast_react", config.fast_react);
-  section.flag("rate_per_hop", config.rate_per_hop);
-  section.flag("sample_feedback", config.sample_feedback);
-}
+  void operator()(congestion::Bounded<double> key) const {
+    key.most <= 1 ? section.fraction(name, *key.value) : section.number(name, *key.value);
+  }
+  void operator()(congestion::Bounded<uint32_t> key) const { section.count(name, *key.value); }
+  void operator()(congestion::Bounded<bool> key) const { section.flag(name, *key.value); }
+  void operator()(congestion::Bounded<Duration> key) const { section.duration(name, *key.value); }
+  void operator()(congestion::Bounded<Rate> key) const { section.rate(name, *key.value); }
+};
 
-void read_timely(Section section, congestion::TimelyConfig& config) {
-  section.fraction("gain", config.gain);
-  section.fraction("beta", config.beta);
-  section.duration("low_threshold", config.low_threshold);
-  section.duration("high_threshold", config.high_threshold);
-  section.duration("min_round_trip", config.min_round_trip);
-  section.rate("additive_increase", config.additive_increase);
-  section.rate("hyper_increase", config.hyper_increase);
-}
-
-void read_dctcp(Section section, congestion::DctcpConfig& config) {
-  section.fraction("gain", config.gain);
-  section.rate("additive_increase", config.additive_increase);
+Result<std::string> parse_algorithm(std::string_view text) {
+  std::vector<std::string> names;
+  for (const congestion::Algorithm& algorithm : congestion::algorithms()) names.emplace_back(algorithm.name);
+  return Section::parse_choice(text, names).map([&](size_t index) { return names[index]; });
 }
 
 void read_congestion(Section section, congestion::Config& config) {
-  using congestion::Algorithm;
-  section.choice("algorithm", config.algorithm,
-                 {{"dcqcn", Algorithm::kDcqcn},
-                  {"hpcc", Algorithm::kHpcc},
-                  {"timely", Algorithm::kTimely},
-                  {"dctcp", Algorithm::kDctcp},
-                  {"none", Algorithm::kNone}});
+  section.read("algorithm", config.algorithm, parse_algorithm);
   section.rate("min_rate", config.min_rate);
   section.flag("pace", config.pace);
   section.flag("scale_window", config.scale_window);
-  read_dcqcn(section.section("dcqcn"), config.dcqcn);
-  read_hpcc(section.section("hpcc"), config.hpcc);
-  read_timely(section.section("timely"), config.timely);
-  read_dctcp(section.section("dctcp"), config.dctcp);
+  for (const congestion::Algorithm& algorithm : congestion::algorithms()) {
+    const std::vector<congestion::Key> keys = config.keys(algorithm);
+    if (keys.empty()) continue;
+    Section own = section.section(algorithm.name);
+    for (const congestion::Key& key : keys) std::visit(KeyReader{own, key.name}, key.target);
+  }
 }
 
 void read_recovery(Section& section, engine::RecoveryConfig& recovery) {

@@ -45,18 +45,17 @@ void check_host_settings(Checks& checks, const HostSettings& host) {
   checks.range("the misses served at once", host.concurrent_misses, 1, 65'536);
 }
 
-void check_congestion(Checks& checks, const engine::congestion::Config& config) {
+void check_congestion(Checks& checks, engine::congestion::Config config) {
+  if (engine::congestion::find_algorithm(config.algorithm) == nullptr)
+    checks.add(fail("there is no congestion control '{}'", config.algorithm));
   checks.range("the lowest rate", config.min_rate, Rate{1000}, kMaxLinkRate);
-  checks.range("DCQCN's gain", config.dcqcn.gain, 0, 1);
-  checks.range("DCQCN's alpha interval", config.dcqcn.alpha_interval, kInstant, kMaxTime);
-  checks.range("DCQCN's decrease interval", config.dcqcn.decrease_interval, kInstant, kMaxTime);
-  checks.range("DCQCN's increase interval", config.dcqcn.increase_interval, kInstant, kMaxTime);
-  checks.range("HPCC's target utilisation", config.hpcc.target_utilisation, 0.01, 10);
-  checks.range("TIMELY's gain", config.timely.gain, 0, 1);
-  checks.range("TIMELY's beta", config.timely.beta, 0, 1);
-  checks.range("TIMELY's low threshold", config.timely.low_threshold, {}, config.timely.high_threshold);
-  checks.range("TIMELY's least round trip", config.timely.min_round_trip, kInstant, kMaxTime);
-  checks.range("DCTCP's gain", config.dctcp.gain, 0, 1);
+  for (const auto& algorithm : engine::congestion::algorithms()) {
+    for (const auto& key : config.keys(algorithm)) {
+      const std::string name = fmt::format("{}'s {}", algorithm.name, key.name);
+      std::visit([&](auto target) { checks.range(name, *target.value, target.least, target.most); },
+                 key.target);
+    }
+  }
 }
 
 void check_transport(Checks& checks, const TransportSettings& transport) {
@@ -127,6 +126,10 @@ engine::NicConfig default_nic_config() {
 const HostSettings& settings_of(const Scenario& scenario, NodeId host) {
   const auto found = scenario.host_overrides.find(host);
   return found != scenario.host_overrides.end() ? found->second : scenario.hosts;
+}
+
+engine::congestion::Needs congestion_needs(const Scenario& scenario) {
+  return scenario.transport.congestion.control().needs;
 }
 
 Scenario ns3_scenario() {

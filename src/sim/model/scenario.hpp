@@ -25,7 +25,7 @@ struct Framing {
   std::optional<uint32_t> ack_transport_bytes;
   /// The same in all of StaR's packets; the paper's header has 20. Nothing: as in any packet with a payload.
   std::optional<uint32_t> stateless_transport_bytes;
-  /// Nothing: 42 with HPCC (five hops), 8 with TIMELY (a time stamp), else 0.
+  /// Nothing: what the congestion controls need.
   std::optional<uint32_t> telemetry_bytes;
   uint32_t min_frame_bytes = 64;
   uint32_t gap_bytes = 20;  ///< Preamble and gap: time on the link, but no room in a buffer.
@@ -70,7 +70,7 @@ struct HostSettings {
 };
 
 enum class Window : uint8_t {
-  kAuto,  ///< kLargestBdp with HPCC and DCTCP, else kNone.
+  kAuto,  ///< kLargestBdp if the congestion control needs a window, else kNone.
   kNone,
   kLargestBdp,  ///< The largest bandwidth-delay product between any two hosts.
   kPathBdp,     ///< That of the connection's own path.
@@ -142,6 +142,8 @@ struct Scenario {
 };
 
 const HostSettings& settings_of(const Scenario& scenario, NodeId host);
+/// What the scenario's congestion controls together ask of the fabric.
+engine::congestion::Needs congestion_needs(const Scenario& scenario);
 
 /// What the HPCC ns-3 simulator fixes in its code: framing, quirks, and go-back-N with its NAK interval.
 /// A reader of its config.txt starts from this, and leaves `nic.ack_interval` and `ack_priority` alone.

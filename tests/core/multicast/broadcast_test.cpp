@@ -52,17 +52,16 @@ TEST(Broadcast, MulticastCrossesEachLinkOfOneTreeOnce) {
 }
 
 TEST(Broadcast, MulticastSlowsToItsSlowestMember) {
-  using enum engine::congestion::Algorithm;
-  for (const auto algorithm : {kDcqcn, kDctcp, kHpcc}) {
+  for (const char* algorithm : {"dcqcn", "dctcp", "hpcc"}) {
     Scenario scenario{.topology = leaf_spine(2, 1, 3, {}, {}).value()};
     scenario.transport.congestion.algorithm = algorithm;
     scenario.topology.links[5].properties.rate = gbps(25);
     const Results results = broadcast_in(scenario, kMulticast, 20'000'000);
     const auto peak = std::ranges::max(results.ports, {}, &PortResult::peak_queue_bytes).peak_queue_bytes;
-    EXPECT_LT(peak, 3'000'000) << static_cast<int>(algorithm);
+    EXPECT_LT(peak, 3'000'000) << algorithm;
     const double alone =
         broadcast_in(scenario, kUnicast, 20'000'000, {0, 5}).metric("broadcast_time_us").value();
-    EXPECT_LT(results.metric("broadcast_time_us").value(), 1.1 * alone) << static_cast<int>(algorithm);
+    EXPECT_LT(results.metric("broadcast_time_us").value(), 1.1 * alone) << algorithm;
   }
 }
 

@@ -75,8 +75,9 @@ void expect_hpcc_sample(const Result<Input>& input) {
   ASSERT_TRUE(input) << input.error().message;
   const sim::Scenario& scenario = input->scenario;
   EXPECT_EQ(input->warnings, Warnings());
-  EXPECT_EQ(scenario.transport.congestion.algorithm, engine::congestion::Algorithm::kHpcc);
-  EXPECT_EQ(scenario.transport.congestion.hpcc.additive_increase, mbps(50));
+  EXPECT_EQ(scenario.transport.congestion.algorithm, "hpcc");
+  EXPECT_EQ(engine::congestion::Config(scenario.transport.congestion).value<Rate>("hpcc.additive_increase"),
+            mbps(50));
   EXPECT_EQ(scenario.switches.buffer_bytes, 32 << 20);
   EXPECT_EQ(scenario.switches.ecn_by_rate.at(gbps(25)).max_bytes, 400'000);
   EXPECT_EQ(scenario.topology.hosts(), (std::vector<sim::NodeId>{0, 1}));
@@ -141,7 +142,7 @@ TEST(HpccInput, WarnsOfWhatItIgnores) {
 
 TEST(HpccInput, TakesSettingsOfEitherFormat) {
   const auto input = load(kHpccFiles, {"CC_MODE=7", "seed=9", "host.recovery=selective"});
-  EXPECT_EQ(input.value().scenario.transport.congestion.algorithm, engine::congestion::Algorithm::kTimely);
+  EXPECT_EQ(input.value().scenario.transport.congestion.algorithm, "timely");
   EXPECT_EQ(input->scenario.seed, 9);
   EXPECT_EQ(input->scenario.hosts.nic.recovery.mode, engine::Recovery::kSelective);
   expect_fault(load(kHpccFiles, {"CC_MOD=7"}),

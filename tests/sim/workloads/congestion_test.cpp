@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/engine/congestion/algorithms.hpp"
+#include "core/engine/congestion/config.hpp"
 #include "core/wire/telemetry.hpp"
 #include "scenarios.hpp"
 
@@ -14,9 +14,10 @@ class Probe {
  public:
   static constexpr uint64_t kWindow = 1'000'000;
 
-  explicit Probe(Algorithm algorithm)
-      : config_{.algorithm = algorithm},
-        controller_(make_controller(config_, {gbps(100), kWindow, 80us, 1000})) {}
+  explicit Probe(const std::string& algorithm) {
+    config_.algorithm = algorithm;
+    controller_ = config_.make_controller({gbps(100), kWindow, 80us, 1000});
+  }
 
   /// Ends a round trip of 100 packets, and gives the rate in Gb/s.
   double answer(Duration now, const wire::Packet& packet = {}) {
@@ -39,7 +40,7 @@ class Probe {
 constexpr wire::Packet kMarked{.congestion_echo = true};
 
 TEST(Dcqcn, CutsByHalfOfAlphaAndRecoversByHalves) {
-  Probe probe(Algorithm::kDcqcn);
+  Probe probe("dcqcn");
   EXPECT_EQ(probe.answer(0us, kMarked), 100);
   const double cut = 100 * (1 - std::pow(255.0 / 256, 4) / 2);
   EXPECT_NEAR(probe.answer(5us), cut, 0.001);
@@ -50,7 +51,7 @@ TEST(Dcqcn, CutsByHalfOfAlphaAndRecoversByHalves) {
 }
 
 TEST(Dctcp, CutsByHalfOfAlphaAndAddsEachRoundTrip) {
-  Probe probe(Algorithm::kDctcp);
+  Probe probe("dctcp");
   EXPECT_EQ(probe.answer(0us, kMarked), 50);
   EXPECT_NEAR(probe.answer(10us), 50.615, 0.001);
   const double alpha = (15.0 / 16 + 1.0 / 200 / 16) * 15 / 16 + 1.0 / 100 / 16;
@@ -58,7 +59,7 @@ TEST(Dctcp, CutsByHalfOfAlphaAndAddsEachRoundTrip) {
 }
 
 TEST(Timely, FollowsTheRoundTripAndItsGradient) {
-  Probe probe(Algorithm::kTimely);
+  Probe probe("timely");
   const auto sample = [&](Duration round_trip) {
     return probe.answer(1s, {.sent_at = Time(1s - round_trip)});
   };
@@ -69,7 +70,7 @@ TEST(Timely, FollowsTheRoundTripAndItsGradient) {
 }
 
 TEST(Hpcc, ScalesTheRateByTheBusiestHop) {
-  Probe probe(Algorithm::kHpcc);
+  Probe probe("hpcc");
   wire::Telemetry telemetry{2, {{{Time(0us), gbps(400), 0, 0}, {Time(0us), gbps(100), 0, 500'000}}}};
   EXPECT_EQ(probe.answer(0us, {.telemetry = &telemetry}), 100);
   // The second hop is full, and has half a window in its queue.
@@ -78,17 +79,17 @@ TEST(Hpcc, ScalesTheRateByTheBusiestHop) {
 }
 
 TEST(Congestion, EachControlSharesALinkAndShortensItsQueue) {
-  const auto incast_with = [](Algorithm algorithm) {
+  const auto incast_with = [](const std::string& algorithm) {
     return run_to_the_end(with(star_of(5, algorithm), Incast{.bytes = 20 * kMegabyte}));
   };
-  const Results uncontrolled = incast_with(Algorithm::kNone);
+  const Results uncontrolled = incast_with("none");
   const auto mean_queue = [](const Results& results) {
     double sum = 0;
     for (const Sample& sample : results.samples) sum += static_cast<double>(sample.queued_bytes);
     return sum / static_cast<double>(results.samples.size());
   };
-  for (const auto algorithm : {Algorithm::kDcqcn, Algorithm::kHpcc, Algorithm::kTimely, Algorithm::kDctcp}) {
-    SCOPED_TRACE(static_cast<int>(algorithm));
+  for (const char* algorithm : {"dcqcn", "hpcc", "timely", "dctcp"}) {
+    SCOPED_TRACE(algorithm);
     const Results results = incast_with(algorithm);
     const auto [first, last] = std::ranges::minmax(results.flows, {}, &FlowResult::completion_time);
     EXPECT_GT(microseconds(first.completion_time) / microseconds(last.completion_time), 0.7);

@@ -14,7 +14,7 @@ Scenario lone_flow(Scenario scenario, uint64_t bytes, NodeId destination = 1) {
   return with(std::move(scenario), FlowList{{{0, destination, bytes}}});
 }
 
-Scenario incast(uint32_t senders, uint64_t bytes, Algorithm algorithm = Algorithm::kNone) {
+Scenario incast(uint32_t senders, uint64_t bytes, const std::string& algorithm = "none") {
   return with(star_of(senders + 1, algorithm), Incast{.bytes = bytes});
 }
 
@@ -39,7 +39,7 @@ TEST(Link, SeededLoneFlowsTakeExactlyTheirStandaloneTime) {
   support::for_each_seed(200, [](uint64_t seed) {
     Random random(seed);
     Scenario scenario = random.chance(0.5) ? ns3_scenario() : Scenario{};
-    scenario.transport.congestion.algorithm = Algorithm::kNone;
+    scenario.transport.congestion.algorithm = "none";
     scenario.topology = fat_tree(2, 2, {}, {}).value();
     for (Link& link : scenario.topology.links) {
       link.properties = {gbps(10 + random.below(390)), Duration(random.below(3000))};
@@ -227,7 +227,7 @@ TEST(Topology, HasTheTextbookCountsAndDistances) {
 }
 
 TEST(Routes, APathMayBeLongerThanAnItinerary) {
-  Scenario scenario = star_of(2, Algorithm::kHpcc);
+  Scenario scenario = star_of(2, "hpcc");
   scenario.topology.nodes.resize(2 + 12, NodeKind::kSwitch);
   scenario.topology.links = {{0, 2}, {1, 13}};
   for (NodeId node = 2; node < 13; ++node) scenario.topology.links.push_back({node, node + 1});
@@ -284,7 +284,7 @@ TEST(Failure, AFlowThatIsCutOffGivesUpOrWaitsForTheRepair) {
 Scenario storm(uint64_t seed) {
   Random random(seed);
   const LinkProperties link{.loss = random.chance(0.5) ? 0.002 : 0};
-  Scenario scenario = scenario_of(fat_tree(4, 1, link, link), static_cast<Algorithm>(random.below(5)));
+  Scenario scenario = scenario_of(fat_tree(4, 1, link, link), any_control(random));
   scenario.seed = seed;
   scenario.verify_payload = true;
   scenario.switches = {.buffer_bytes = 400'000, .pfc = random.chance(0.5)};
@@ -331,7 +331,7 @@ TEST(Run, SeededNodesThatRunAheadChangeNoResult) {
   // Only the order of events in one nanosecond may differ, and on slow links of odd rates those are rare.
   support::for_each_seed(20, [](uint64_t seed) {
     Random random(seed);
-    Scenario scenario = scenario_of(leaf_spine(2, 2, 2, {}, {}), static_cast<Algorithm>(random.below(5)));
+    Scenario scenario = scenario_of(leaf_spine(2, 2, 2, {}, {}), any_control(random));
     for (Link& link : scenario.topology.links) {
       link.properties = {Rate{5'000'000 + random.below(5'000'000)}, Duration(random.below(10'000'000))};
     }

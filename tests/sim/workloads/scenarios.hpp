@@ -13,22 +13,26 @@
 // Small scenarios, and the checks that every run must pass. Links are 100 Gb/s and 1 us unless stated.
 namespace verbena::sim {
 
-using engine::congestion::Algorithm;
 using namespace std::chrono_literals;
 
 inline constexpr uint64_t kMegabyte = 1'000'000;
 /// What a full packet in the middle of a WRITE takes on a link: payload, 58 B of headers, and the gap.
 inline constexpr double kWireBytes = 1078;
 
-inline Scenario scenario_of(const Result<Topology>& topology, Algorithm algorithm = Algorithm::kNone) {
+inline Scenario scenario_of(const Result<Topology>& topology, const std::string& algorithm = "none") {
   Scenario scenario;
   scenario.topology = topology.value();
   scenario.transport.congestion.algorithm = algorithm;
   return scenario;
 }
 
-inline Scenario star_of(uint32_t hosts, Algorithm algorithm = Algorithm::kNone) {
+inline Scenario star_of(uint32_t hosts, const std::string& algorithm = "none") {
   return scenario_of(star(hosts, {}), algorithm);
+}
+
+inline std::string any_control(Random& random) {
+  const auto all = engine::congestion::algorithms();
+  return std::string(all[random.below(all.size())].name);
 }
 
 inline Scenario with(Scenario scenario, Traffic traffic) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/engine/congestion/algorithms.hpp"
+#include "core/engine/congestion/config.hpp"
 
 namespace verbena::engine::congestion {
 
@@ -11,11 +11,14 @@ constexpr double as_double(Rate rate) { return static_cast<double>(rate.bits_per
 constexpr double as_double(Duration duration) { return static_cast<double>(duration.count()); }
 
 /// Turns a rate, in bits a second, into gaps between packets and a window. It starts at the line rate.
+template <typename OwnSettings>
 class RateController : public Controller {
  public:
-  RateController(const Config& config, const Connection& connection)
-      : config_(config), connection_(connection) {
-    if (connection.window_bytes != 0) window_ = connection.window_bytes;
+  using Settings = OwnSettings;
+
+  RateController(const Config& config, const Settings& settings, const Context& context)
+      : config_(config), settings_(settings), context_(context) {
+    if (context.window_bytes != 0) window_ = context.window_bytes;
     nanoseconds_per_byte_ = 8e9 / line_rate();
     set_rate(line_rate());
   }
@@ -24,15 +27,15 @@ class RateController : public Controller {
     // A packet that leaves on time keeps the part of a nanosecond that its release was rounded down by.
     if (now > release_time_) remainder_ = 0;
     release_time_ = now;
-    last_bytes_ = packet.length + connection_.packet_overhead;
+    last_bytes_ = packet.length + context_.packet_overhead;
     postpone(gap());
   }
 
  protected:
-  const Config& config() const { return config_; }
-  const Connection& connection() const { return connection_; }
+  const Settings& settings() const { return settings_; }
+  const Context& context() const { return context_; }
   double rate() const { return rate_; }
-  double line_rate() const { return as_double(connection_.line_rate); }
+  double line_rate() const { return as_double(context_.line_rate); }
   double bounded(double rate) const {
     return std::min(std::max(rate, as_double(config_.min_rate)), line_rate());
   }
@@ -41,10 +44,10 @@ class RateController : public Controller {
   void set_rate(double rate) {
     rate_ = bounded(rate);
     if (config_.pace) nanoseconds_per_byte_ = 8e9 / rate_;
-    if (config_.scale_window && connection_.window_bytes != 0) {
+    if (config_.scale_window && context_.window_bytes != 0) {
       const double share = rate_ / line_rate();
       window_ =
-          std::max<uint64_t>(1, static_cast<uint64_t>(static_cast<double>(connection_.window_bytes) * share));
+          std::max<uint64_t>(1, static_cast<uint64_t>(static_cast<double>(context_.window_bytes) * share));
     }
   }
 
@@ -62,7 +65,7 @@ class RateController : public Controller {
   /// After the last packet, in 65,536ths of a nanosecond.
   int64_t gap() const {
     const auto exact = static_cast<int64_t>(last_bytes_ * nanoseconds_per_byte_ * (1 << kFractionBits));
-    return connection_.whole_nanoseconds ? exact & ~kFractionMask : exact;
+    return context_.whole_nanoseconds ? exact & ~kFractionMask : exact;
   }
 
   void postpone(int64_t fractions) {
@@ -72,11 +75,12 @@ class RateController : public Controller {
   }
 
   const Config& config_;
+  const Settings& settings_;
   double nanoseconds_per_byte_ = 0;
   uint32_t last_bytes_ = 0;
   uint32_t remainder_ = 0;
   double rate_ = 0;
-  Connection connection_;
+  Context context_;
 };
 
 /// Tells round trips apart: one ends when data that was sent after its start is acknowledged.

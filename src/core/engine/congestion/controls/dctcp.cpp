@@ -5,7 +5,14 @@
 namespace verbena::engine::congestion {
 namespace {
 
-class Dctcp final : public RateController {
+struct DctcpSettings {
+  double gain = 1.0 / 16;
+  Rate additive_increase = mbps(615);
+
+  std::vector<Key> keys() { return {key("gain", gain), key("additive_increase", additive_increase)}; }
+};
+
+class Dctcp final : public RateController<DctcpSettings> {
  public:
   using RateController::RateController;
 
@@ -21,7 +28,7 @@ class Dctcp final : public RateController {
       set_rate(rate() * (1 - alpha_ / 2));
       sent_before_cut_ = feedback.next_to_send;
     } else if (new_round) {
-      set_rate(rate() + as_double(config().dctcp.additive_increase));
+      set_rate(rate() + as_double(settings().additive_increase));
     }
   }
 
@@ -30,11 +37,11 @@ class Dctcp final : public RateController {
     uint64_t round_start = 0;
     if (rounds_.started()) {
       const double share = std::min(1.0, static_cast<double>(marks_) / static_cast<double>(round_packets_));
-      alpha_ += config().dctcp.gain * (share - alpha_);
+      alpha_ += settings().gain * (share - alpha_);
       marks_ = 0;
       round_start = std::min(feedback.acknowledged, feedback.next_to_send);
     }
-    round_packets_ = (feedback.next_to_send - round_start) / connection().mtu + 1;
+    round_packets_ = (feedback.next_to_send - round_start) / context().mtu + 1;
     rounds_.start_next(feedback);
   }
 
@@ -47,8 +54,6 @@ class Dctcp final : public RateController {
 
 }  // namespace
 
-std::unique_ptr<Controller> make_dctcp(const Config& config, const Connection& connection) {
-  return std::make_unique<Dctcp>(config, connection);
-}
+Algorithm dctcp_algorithm() { return define<Dctcp>("dctcp", {.window = true, .marking_step = 300'000}); }
 
 }  // namespace verbena::engine::congestion

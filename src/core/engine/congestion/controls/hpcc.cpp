@@ -12,23 +12,43 @@ namespace {
 
 using wire::Telemetry;
 
-class Hpcc final : public RateController {
+struct HpccSettings {
+  double target_utilisation = 0.95;  ///< Eta.
+  Rate additive_increase = mbps(40);
+  /// The round trips of additive increase before a multiplicative one.
+  uint32_t max_stage = 0;
+  bool fast_react = true;        ///< React to every acknowledgement, not once a round trip.
+  bool rate_per_hop = false;     ///< Keep a rate for each hop, and send at the lowest.
+  bool sample_feedback = false;  ///< Between round trips, ignore hops with an empty queue.
+
+  std::vector<Key> keys() {
+    return {key("target_utilisation", target_utilisation, 0.01, 10),
+            key("additive_increase", additive_increase),
+            key("max_stage", max_stage),
+            key("fast_react", fast_react),
+            key("rate_per_hop", rate_per_hop),
+            key("sample_feedback", sample_feedback)};
+  }
+};
+
+class Hpcc final : public RateController<HpccSettings> {
  public:
-  Hpcc(const Config& config, const Connection& connection) : RateController(config, connection) {
+  Hpcc(const Config& config, const Settings& settings, const Context& context)
+      : RateController(config, settings, context) {
     estimates_.fill({.reference_rate = line_rate()});
-    const double window = static_cast<double>(connection.window_bytes);
-    drain_time_ = window > 0 ? window * 8e9 / line_rate() : as_double(connection.base_round_trip);
+    const double window = static_cast<double>(context.window_bytes);
+    drain_time_ = window > 0 ? window * 8e9 / line_rate() : as_double(context.base_round_trip);
   }
 
   void handle_feedback(const Feedback& feedback, Time /*now*/) override {
     const Telemetry* telemetry = feedback.packet.telemetry;
     if (telemetry == nullptr || telemetry->hop_count == 0) return;
     const bool new_round = rounds_.ended_by(feedback);
-    if (!new_round && !config().hpcc.fast_react) return;
+    if (!new_round && !settings().fast_react) return;
 
     if (!rounds_.started() || !same_path(*telemetry)) {
       last_ = *telemetry;
-    } else if (config().hpcc.rate_per_hop) {
+    } else if (settings().rate_per_hop) {
       react_to_each_hop(*telemetry, new_round);
     } else {
       react_to_busiest_hop(*telemetry, new_round);
@@ -59,7 +79,7 @@ class Hpcc final : public RateController {
   }
 
   std::optional<Load> measure(const Telemetry::Hop& hop, Telemetry::Hop& last, bool new_round) const {
-    if (config().hpcc.sample_feedback && !new_round && hop.queue_bytes == 0) return std::nullopt;
+    if (settings().sample_feedback && !new_round && hop.queue_bytes == 0) return std::nullopt;
     if (hop.time <= last.time) return std::nullopt;
     const double elapsed = as_double(hop.time - last.time);
     const auto sent = static_cast<double>(hop.bytes_sent - last.bytes_sent);
@@ -71,14 +91,13 @@ class Hpcc final : public RateController {
 
   /// The rate that this load calls for.
   double update(Estimate& estimate, const Load& load, bool new_round) const {
-    const HpccConfig& settings = config().hpcc;
-    const double weight = std::min(1.0, load.nanoseconds / as_double(connection().base_round_trip));
+    const double weight = std::min(1.0, load.nanoseconds / as_double(context().base_round_trip));
     estimate.utilisation += weight * (load.utilisation - estimate.utilisation);
 
     const bool scale =
-        estimate.utilisation >= settings.target_utilisation || estimate.stage >= settings.max_stage;
-    const double factor = scale ? settings.target_utilisation / estimate.utilisation : 1;
-    const double wanted = bounded(estimate.reference_rate * factor + as_double(settings.additive_increase));
+        estimate.utilisation >= settings().target_utilisation || estimate.stage >= settings().max_stage;
+    const double factor = scale ? settings().target_utilisation / estimate.utilisation : 1;
+    const double wanted = bounded(estimate.reference_rate * factor + as_double(settings().additive_increase));
     if (new_round) {
       estimate.reference_rate = wanted;
       estimate.stage = scale ? 0 : estimate.stage + 1;
@@ -115,8 +134,9 @@ class Hpcc final : public RateController {
 
 }  // namespace
 
-std::unique_ptr<Controller> make_hpcc(const Config& config, const Connection& connection) {
-  return std::make_unique<Hpcc>(config, connection);
+Algorithm hpcc_algorithm() {
+  constexpr uint32_t kFiveHopsAndACount = 5 * 8 + 2;
+  return define<Hpcc>("hpcc", {.telemetry = true, .header_bytes = kFiveHopsAndACount, .window = true});
 }
 
 }  // namespace verbena::engine::congestion

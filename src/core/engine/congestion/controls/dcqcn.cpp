@@ -7,8 +7,31 @@
 namespace verbena::engine::congestion {
 namespace {
 
+struct DcqcnSettings {
+  double gain = 1.0 / 256;  ///< g: the weight of the newest interval in alpha.
+  Duration alpha_interval = std::chrono::microseconds(1);
+  Duration decrease_interval = std::chrono::microseconds(4);
+  Duration increase_interval = std::chrono::microseconds(300);
+  uint32_t fast_recovery_steps = 1;
+  Rate additive_increase = mbps(20);
+  Rate hyper_increase = mbps(200);
+  /// Every cut sets the target rate, not only the first one after an increase.
+  bool clamp_target_rate = false;
+
+  std::vector<Key> keys() {
+    return {key("gain", gain),
+            key("alpha_interval", alpha_interval, Duration(1)),
+            key("decrease_interval", decrease_interval, Duration(1)),
+            key("increase_interval", increase_interval, Duration(1)),
+            key("fast_recovery_steps", fast_recovery_steps),
+            key("additive_increase", additive_increase),
+            key("hyper_increase", hyper_increase),
+            key("clamp_target_rate", clamp_target_rate)};
+  }
+};
+
 /// The timers start at the first notification. Each is a time that catch_up() compares with the present.
-class Dcqcn final : public RateController {
+class Dcqcn final : public RateController<DcqcnSettings> {
  public:
   using RateController::RateController;
 
@@ -39,8 +62,6 @@ class Dcqcn final : public RateController {
   }
 
  private:
-  const DcqcnConfig& settings() const { return config().dcqcn; }
-
   void catch_up(Time now) {
     while (std::min(next_decrease_, next_increase_) <= now) [[unlikely]] {
         if (next_increase_ <= next_decrease_) {
@@ -95,8 +116,6 @@ class Dcqcn final : public RateController {
 
 }  // namespace
 
-std::unique_ptr<Controller> make_dcqcn(const Config& config, const Connection& connection) {
-  return std::make_unique<Dcqcn>(config, connection);
-}
+Algorithm dcqcn_algorithm() { return define<Dcqcn>("dcqcn"); }
 
 }  // namespace verbena::engine::congestion
