@@ -12,7 +12,7 @@ class CompletionQueue;
 class ReceiveQueue;
 
 /// The most READs and atomics that a queue pair has outstanding, in each direction.
-inline constexpr uint32_t kMaxReadDepth = 16;
+inline constexpr uint32_t kMaxReadDepth = 128;
 
 enum class QueuePairType : uint8_t { kRc = 2, kUc = 3, kUd = 4 };
 

@@ -9,6 +9,7 @@ namespace {
 
 // The base transport header's flags, by the byte that holds them.
 constexpr unsigned kSolicitedBit = 0x80;  // byte 1
+constexpr unsigned kMigratedBit = 0x40;
 constexpr unsigned kPadShift = 4;
 constexpr unsigned kHeaderVersionMask = 0x0f;
 constexpr unsigned kForwardCongestionBit = 0x80;  // byte 4
@@ -100,7 +101,9 @@ std::byte* encode_headers(const Packet& packet, std::byte* to) {
   const uint32_t padding = padding_for(packet.length);
   FieldWriter out{to};
   out.field<1>(packet.opcode);
-  out.field<1>(packet.solicited * kSolicitedBit | padding << kPadShift);
+  // MigReq: a queue pair with no alternate path is always in the Migrated state. A CNP comes from none.
+  const bool migrated = packet.opcode != Opcode::kCongestionNotification;
+  out.field<1>(packet.solicited * kSolicitedBit | migrated * kMigratedBit | padding << kPadShift);
   out.field<2>(packet.partition_key);
   out.field<1>(packet.congestion_experienced * kForwardCongestionBit |
                packet.congestion_echo * kBackwardCongestionBit);

@@ -121,8 +121,10 @@ std::optional<uint16_t> Icrc::check(std::span<std::byte> packet, uint16_t likely
   if (difference == 0) return likely;
   if (!ipv4_) return std::nullopt;
   const uint32_t cause = rewind_register(difference, kBytesFromIdentification + packet.size() - kIcrcBytes);
-  if (cause > 0xffff) return std::nullopt;
-  return likely ^ __builtin_bswap16(cause);
+  // The first two bytes are the identification. The third holds DF, which a sender may leave clear.
+  constexpr uint32_t kDontFragment = 0x40 << 16;
+  if ((cause & ~kDontFragment) > 0xffff) return std::nullopt;
+  return likely ^ __builtin_bswap16(static_cast<uint16_t>(cause));
 }
 
 }  // namespace verbena::wire

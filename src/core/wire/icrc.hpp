@@ -27,8 +27,8 @@ class Icrc {
                      uint16_t identification);
 
   /// The IPv4 identification that makes the packet's ICRC right, or nothing if none does. A socket does not
-  /// show that field, but a CRC is linear, so its 16 bits can be solved for, and 16 remain as the check.
-  /// `likely` is tried first.
+  /// show that field, but a CRC is linear, so its 16 bits can be solved for, and so can DF. 15 remain as the
+  /// check. `likely` is tried first.
   std::optional<uint16_t> check(std::span<std::byte> packet, uint16_t likely);
 
  private:

@@ -66,7 +66,7 @@ Result<Addresses> Addresses::discover(const std::optional<wire::Address>& chosen
                   wire::to_string(first));
   }
   const Gid* known = find_gid(addresses.host_, first);
-  addresses.gids_.push_back(known != nullptr ? *known : Gid{first, if_nametoindex("lo")});
+  addresses.gids_.assign(kPrimaryGids, known != nullptr ? *known : Gid{first, if_nametoindex("lo")});
   for (const Gid& gid : addresses.host_) {
     if (!chosen && gid.address != first) addresses.gids_.push_back(gid);
   }

@@ -21,6 +21,10 @@ inline bool is_loopback(const wire::Address& address) {
   return address.is_ipv4() ? address.ipv4() >> 24 == 127 : address == kLoopback6;
 }
 
+/// A Linux RoCE device has its IPv4 address at GID index 1 or 3, and scripts count on that. Here all of the
+/// first four are the primary address.
+inline constexpr size_t kPrimaryGids = 4;
+
 struct Gid {
   wire::Address address;
   uint32_t interface_index = 0;
@@ -32,7 +36,7 @@ class Addresses {
   /// `chosen` is --address.
   static Result<Addresses> discover(const std::optional<wire::Address>& chosen);
 
-  /// The chosen address alone; or else 127.0.0.1, followed by the host's other addresses.
+  /// The chosen address, kPrimaryGids times; or else 127.0.0.1 as often, then the host's other addresses.
   std::span<const Gid> gids() const { return gids_; }
   bool is_chosen() const { return chosen_; }
   /// The largest RoCE MTU that fits the interface of GID 0.

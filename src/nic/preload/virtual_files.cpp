@@ -12,8 +12,8 @@
 #include <string_view>
 
 #include "core/base/version.hpp"
-#include "nic/verbs/cues.hpp"
 #include "nic/verbs/port.hpp"
+#include "nic/verbs/port_state.hpp"
 
 namespace verbena::nic::verbs {
 namespace {

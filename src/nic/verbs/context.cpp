@@ -46,9 +46,9 @@ Context::Context(Runtime& its_runtime, std::shared_ptr<EventQueue> its_events, o
   context.cmd_fd = command.get();
   context.async_fd = events->descriptor();
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;
-  for (const auto install :
-       {install_query_calls, install_domain_calls, install_memory_calls, install_completion_calls,
-        install_poll_calls, install_queue_pair_calls, install_post_calls, install_unsupported_calls}) {
+  for (const auto install : {install_query_calls, install_domain_calls, install_memory_calls,
+                             install_completion_calls, install_poll_calls, install_queue_pair_calls,
+                             install_shared_queue_calls, install_post_calls, install_unsupported_calls}) {
     install(*this);
   }
 }

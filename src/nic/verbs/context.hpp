@@ -25,6 +25,7 @@ void install_memory_calls(verbs_context& calls);
 void install_completion_calls(verbs_context& calls);
 void install_poll_calls(verbs_context& calls);
 void install_queue_pair_calls(verbs_context& calls);
+void install_shared_queue_calls(verbs_context& calls);
 void install_post_calls(verbs_context& calls);
 void install_unsupported_calls(verbs_context& calls);
 

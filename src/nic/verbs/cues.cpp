@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "nic/runtime/cue.hpp"
-#include "nic/verbs/events.hpp"
+#include "nic/verbs/port_state.hpp"
 #include "nic/verbs/queue_pair.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
 
 using runtime::Cue;
-
-constinit std::atomic<bool> port_is_up = true;
 
 void announce_fault(std::string_view fault) {
   if (explaining()) Runtime::report(fmt::format("fault on cue: {}", fault));
@@ -97,10 +95,8 @@ class CuePlayer final : public runtime::Agent {
   }
 
   void set_port(bool up) {
-    if (port_is_up.exchange(up) == up) return;
-    announce_fault(up ? "the port comes up" : "the port goes down");
-    runtime_.set_port_up(up);
-    raise_port_event(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+    if (set_outage(runtime_, Outage::kCue, !up))
+      announce_fault(up ? "the port comes up" : "the port goes down");
   }
 
   Runtime& runtime_;
@@ -118,7 +114,6 @@ constinit CuePlayer* cue_player = nullptr;
 }  // namespace
 
 void start_cues(Runtime& runtime) {
-  port_is_up = true;
   cue_player = runtime.options().cues.empty() ? nullptr : new CuePlayer(runtime);
 }
 
@@ -139,7 +134,5 @@ bool refuse_connection_on_cue() {
   announce_fault("a connection request is rejected");
   return true;
 }
-
-bool is_port_up() { return port_is_up; }
 
 }  // namespace verbena::nic::verbs

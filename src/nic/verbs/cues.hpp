@@ -26,7 +26,4 @@ Result<> fail_registration_on_cue();
 /// Counts an incoming connection request, and says whether to reject it.
 bool refuse_connection_on_cue();
 
-/// Needs no lock.
-bool is_port_up();
-
 }  // namespace verbena::nic::verbs

@@ -3,6 +3,7 @@
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/cues.hpp"
 #include "nic/verbs/device_file.hpp"
+#include "nic/verbs/port_state.hpp"
 #include "nic/verbs/queue_pair.hpp"
 
 namespace verbena::nic::verbs {
@@ -43,6 +44,7 @@ Runtime* install_hooks(Runtime* runtime) {
   const std::lock_guard lock(*runtime);
   if (attached_runtime == runtime) return runtime;
   set_explaining(runtime->explaining());
+  watch_port(*runtime);
   start_cues(*runtime);
   auto* hooks = new LibraryHooks(*runtime);  // Like the runtime, never destroyed.
   runtime->set_event_handler(*hooks);

@@ -8,9 +8,9 @@
 #include "core/base/version.hpp"
 #include "core/engine/receive_queue.hpp"
 #include "nic/verbs/context.hpp"
-#include "nic/verbs/cues.hpp"
 #include "nic/verbs/limits.hpp"
 #include "nic/verbs/port.hpp"
+#include "nic/verbs/port_state.hpp"
 #include "os/clock.hpp"
 
 namespace verbena::nic::verbs {

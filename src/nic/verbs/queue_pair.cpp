@@ -67,10 +67,13 @@ Result<> check_queue_pair(const Runtime& runtime, const ibv_context* context,
   });
 }
 
-/// As on hardware, the room of the gather list can hold inline data instead.
+/// As on hardware, the room of the gather list can hold inline data instead. Programs written for mlx5 count
+/// on some without asking.
 ibv_qp_cap granted_capacities(ibv_qp_cap wanted, bool shares_receives) {
+  constexpr uint32_t kLeastInlineBytes = 60;
   wanted.max_send_sge = std::max(wanted.max_send_sge, 1U);
-  wanted.max_inline_data = std::max<uint32_t>(wanted.max_inline_data, wanted.max_send_sge * sizeof(ibv_sge));
+  wanted.max_inline_data =
+      std::max({wanted.max_inline_data, kLeastInlineBytes, wanted.max_send_sge * uint32_t{sizeof(ibv_sge)}});
   wanted.max_recv_sge = shares_receives ? 0 : std::max(wanted.max_recv_sge, 1U);
   if (shares_receives) wanted.max_recv_wr = 0;
   return wanted;

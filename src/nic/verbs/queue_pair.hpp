@@ -29,6 +29,7 @@ struct QueuePair final : Object, ibv_qp_ex {
   uint64_t unsignalled_in_a_row = 0;  ///< Counted only if it is watched.
   // What the engine does not keep.
   uint8_t port = 0;
+  ibv_mtu path_mtu{};  ///< As it was asked for.
   ibv_ah_attr address{};
   std::vector<wire::Address> groups;
 };

@@ -1,4 +1,5 @@
 // Modifying and querying a queue pair. The engine checks the transitions and their attributes.
+#include <algorithm>
 #include <cstring>
 
 #include "nic/verbs/address_handle.hpp"
@@ -67,6 +68,8 @@ Result<> modify_queue_pair(QueuePair& queue_pair, const ibv_qp_attr& wanted, uin
   if (auto valid = check_port_attributes(wanted, mask); !valid) return valid;
   Runtime& runtime = queue_pair.runtime;
   engine::Attributes attributes = engine_attributes(wanted, mask);
+  // Any path MTU is accepted, as on other devices, but no larger packet could leave the port.
+  attributes.mtu = std::min(attributes.mtu, runtime.port_mtu());
   if ((mask & IBV_QP_AV) != 0) {
     const auto path = resolve_path(runtime, wanted.ah_attr);
     if (!path) return failure_of(path);
@@ -78,6 +81,7 @@ Result<> modify_queue_pair(QueuePair& queue_pair, const ibv_qp_attr& wanted, uin
     return done;
   if ((mask & IBV_QP_STATE) != 0) queue_pair.qp_base.state = wanted.qp_state;
   if ((mask & IBV_QP_PORT) != 0) queue_pair.port = wanted.port_num;
+  if ((mask & IBV_QP_PATH_MTU) != 0) queue_pair.path_mtu = wanted.path_mtu;
   if ((mask & IBV_QP_AV) != 0) queue_pair.address = wanted.ah_attr;
   runtime.drive();
   return {};
@@ -89,7 +93,7 @@ ibv_qp_attr verbs_attributes(const QueuePair& queue_pair) {
   return {
       .qp_state = static_cast<ibv_qp_state>(current.state),
       .cur_qp_state = static_cast<ibv_qp_state>(current.state),
-      .path_mtu = static_cast<ibv_mtu>(mtu_code(current.mtu)),
+      .path_mtu = std::max(queue_pair.path_mtu, static_cast<ibv_mtu>(mtu_code(current.mtu))),
       .path_mig_state = IBV_MIG_MIGRATED,
       .qkey = current.queue_key,
       .rq_psn = current.receive_psn.value(),

@@ -26,7 +26,29 @@ Result<> modify_shared_queue(engine::ReceiveQueue& receives, const ibv_srq_attr&
   }
 }
 
+/// A basic queue has no use for a completion queue or an XRC domain, and other devices let the mask name
+/// them.
+ibv_srq* create_extended_queue(ibv_context* context, ibv_srq_init_attr_ex* wanted) {
+  const uint32_t mask = wanted->comp_mask;
+  const bool is_basic = (mask & IBV_SRQ_INIT_ATTR_TYPE) == 0 || wanted->srq_type == IBV_SRQT_BASIC;
+  const bool has_domain =
+      (mask & IBV_SRQ_INIT_ATTR_PD) != 0 && wanted->pd != nullptr && wanted->pd->context == context;
+  const auto valid = check_all({
+      is_basic ? Result<>() : refuse(EOPNOTSUPP, "the device has neither XRC nor tag matching"),
+      check_bits("comp_mask", mask, IBV_SRQ_INIT_ATTR_RESERVED - 1),
+      has_domain ? Result<>()
+                 : refuse(EINVAL, "it needs IBV_SRQ_INIT_ATTR_PD and a pd of the same ibv_context"),
+  });
+  if (status_of("ibv_create_srq_ex", valid) != 0) return nullptr;
+  ibv_srq_init_attr classic{wanted->srq_context, wanted->attr};
+  ibv_srq* made = ibv_create_srq(wanted->pd, &classic);
+  wanted->attr = classic.attr;
+  return made;
+}
+
 }  // namespace
+
+void install_shared_queue_calls(verbs_context& calls) { calls.create_srq_ex = create_extended_queue; }
 
 SharedQueue::SharedQueue(Runtime& its_runtime, ibv_pd* domain, const ibv_srq_init_attr& attributes)
     : Object(Kind::kSharedQueue, its_runtime, domain->context, {&ProtectionDomain::of(domain)}),

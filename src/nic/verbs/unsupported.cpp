@@ -15,9 +15,6 @@ void install_unsupported_calls(verbs_context& calls) {
   calls.open_xrcd = [](auto...) -> ibv_xrcd* { return refuse_object("ibv_open_xrcd"); };
   calls.open_qp = [](auto...) -> ibv_qp* { return refuse_object("ibv_open_qp"); };
   calls.get_srq_num = [](auto...) { return report_unsupported("ibv_get_srq_num"); };
-  calls.create_srq_ex = [](auto...) -> ibv_srq* {
-    return refuse_object("ibv_create_srq_ex (XRC or tag matching)");
-  };
   calls.post_srq_ops = [](ibv_srq* /*srq*/, ibv_ops_wr* first, ibv_ops_wr** bad) {
     *bad = first;
     return report_unsupported("ibv_post_srq_ops");

@@ -28,12 +28,13 @@ engine::NicConfig Transport::nic_config(NodeId host) const {
 engine::Attributes Transport::attributes(NodeId host, const Peer& peer) const {
   constexpr uint8_t kEcnCapable = 0b10;
   constexpr uint8_t kTenMicroseconds = 1;
+  constexpr uint8_t kReadDepth = 16;  // A ConnectX NIC's.
   const TransportSettings& transport = scenario_.transport;
   return {.timeout = timeout_exponent(transport.timeout),
           .retry_count = transport.retry_count,
           .min_rnr_timer = kTenMicroseconds,
-          .initiator_depth = engine::kMaxReadDepth,
-          .responder_resources = engine::kMaxReadDepth,
+          .initiator_depth = kReadDepth,
+          .responder_resources = kReadDepth,
           .access = engine::kRemoteWrite | engine::kRemoteRead | engine::kRemoteAtomic,
           .mtu = transport.mtu,
           .destination_qp = peer.queue_pair,

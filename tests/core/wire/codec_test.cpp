@@ -106,7 +106,7 @@ TEST(Codec, LaysOutAWriteAsTheSpecificationDoes) {
                      .remote_key = Key(0x21222324),
                      .dma_length = 5,
                      .immediate = 0x31323334};
-  EXPECT_EQ(encoded(write), from_hex("0bb0ffff0001020380040506"
+  EXPECT_EQ(encoded(write), from_hex("0bf0ffff0001020380040506"
                                      "11121314151617182122232400000005"
                                      "31323334"
                                      "aabbccddee000000"

@@ -41,6 +41,8 @@ Result<os::Descriptor> open_bound_socket(const Gid& gid, const Config& config, i
   set_option(*opened, SOL_SOCKET, SO_SNDBUF, buffer);
   set_option(*opened, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? IP_RECVTOS : IPV6_RECVTCLASS, 1);
   if (config.offload) set_option(*opened, SOL_UDP, UDP_GRO, 1);
+  // RoCEv2 leaves the UDP checksum zero, over IPv6 too: the ICRC takes its place.
+  if (!ipv4) set_option(*opened, SOL_UDP, UDP_NO_CHECK6_RX, 1);
   // The kernel itself keeps other hosts from a loopback address.
   if (!config.address && !is_loopback(gid.address) && !admit_only_this_host(*opened))
     return os::system_failure("keep other hosts from a UDP socket");

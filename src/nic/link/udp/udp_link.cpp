@@ -43,7 +43,7 @@ Result<std::unique_ptr<UdpLink>> UdpLink::open(const Config& config, const Addre
   // Otherwise shared memory serves the host's other addresses, and their ports stay free for others. One
   // that is taken already is simply not ours.
   if (config.mode == Mode::kUdp) {
-    for (const Gid& gid : addresses.gids().subspan(1)) {
+    for (const Gid& gid : addresses.gids().subspan(kPrimaryGids)) {
       (void)link->add_endpoint(gid.address, gid, udp::open_unicast_socket(gid, config));
     }
   }

@@ -1,0 +1,2 @@
+verbena_test_program(settings_calls SOURCES calls.cpp LINKS verbs_fixtures)
+verbena_script_tests()
