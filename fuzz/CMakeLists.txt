@@ -33,6 +33,7 @@ verbena_fuzz_target(packet fuzz_traffic)
 
 verbena_fuzz_target(control verbena_core_multicast verbena_support)
 target_sources(fuzz_control PRIVATE ${PROJECT_SOURCE_DIR}/tests/core/multicast/rig.cpp)
+verbena_fuzz_target(goal verbena_sim_input)
 verbena_fuzz_target(hpcc verbena_sim_input)
 verbena_fuzz_target(scenario verbena_sim_input)
 verbena_fuzz_target(ring fuzz_traffic verbena_nic_link)

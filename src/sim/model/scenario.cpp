@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sim/model/checks.hpp"
+#include "sim/model/schedule.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -98,6 +99,7 @@ struct LargestFlow {
   uint64_t operator()(const Poisson& traffic) const { return traffic.sizes.back().bytes; }
   uint64_t operator()(const Incast& traffic) const { return traffic.bytes; }
   uint64_t operator()(const Collective& traffic) const { return traffic.bytes; }
+  uint64_t operator()(const Job& job) const { return job.schedule->extent().largest_message; }
   uint64_t operator()(const ClosedLoop& /*traffic*/) const { return 0; }
   uint64_t operator()(const CustomTraffic& /*traffic*/) const { return 0; }
 };

@@ -4,6 +4,7 @@
 
 #include "sim/model/checks.hpp"
 #include "sim/model/generators.hpp"
+#include "sim/model/schedule.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -54,7 +55,16 @@ class TrafficChecks : public Checks {
 
   void operator()(const Permutation& traffic) { collective(traffic); }
   void operator()(const AllToAll& traffic) { count(collective(traffic)); }
-  void operator()(const RingAllReduce& traffic) { count(2 * collective(traffic)); }
+
+  void operator()(const Job& job) {
+    common(job);
+    if (!job.schedule) return add(fail("it has no schedule"));
+    const Schedule::Extent& extent = job.schedule->extent();
+    hosts(job.hosts, extent.ranks);
+    range("the number of its messages", extent.messages, 0, job.always_lists_flows ? kMaxFlows : kMaxJobMessages);
+    range("the number of its connections", extent.connections, 0, kMaxJobConnections);
+    range("a message's bytes", extent.largest_message, 0, kMaxFlowBytes);
+  }
 
   void operator()(const ClosedLoop& traffic) {
     common(traffic);

@@ -13,12 +13,17 @@
 // What the hosts do. Times count from the start of the run. An empty list of hosts means all of them.
 namespace verbena::sim {
 
+class Schedule;
 class Workload;
 
 inline constexpr uint32_t kPriorities = 8;
 inline constexpr uint8_t kDefaultPriority = 3;
 inline constexpr uint16_t kRocePort = 4791;
 inline constexpr uint64_t kMaxFlows = 20'000'000;
+inline constexpr uint64_t kMaxJobMessages = 10'000'000'000;
+inline constexpr uint64_t kMaxJobConnections = 1 << 20;
+/// A job with more messages does not list them as flows.
+inline constexpr uint64_t kMaxListedMessages = 1'000'000;
 inline constexpr uint64_t kMaxFlowBytes = uint64_t{1} << 40;
 
 /// One RDMA WRITE of any size, on a connection of its own.
@@ -74,9 +79,15 @@ struct Collective {
 struct Permutation : Collective {};
 /// Each host sends `bytes` to each other one.
 struct AllToAll : Collective {};
-/// Reduces a vector of `bytes` in 2(n - 1) steps. Each step of each host is a flow, which starts when the
-/// host has received the step before. Metrics: all_reduce_time_us, all_reduce_bus_gbps.
-struct RingAllReduce : Collective {};
+
+/// Operations that wait for each other. Metrics: job_time_us, and the schedule's own.
+struct Job {
+  std::shared_ptr<const Schedule> schedule;
+  std::vector<NodeId> hosts;  ///< By rank.
+  Duration start{0};
+  uint8_t priority = kDefaultPriority;
+  bool always_lists_flows = false;  ///< Also beyond kMaxListedMessages.
+};
 
 enum class RequestKind : uint8_t {
   kWrite,
@@ -107,7 +118,7 @@ struct CustomTraffic {
 };
 
 using Traffic =
-    std::variant<FlowList, Poisson, Incast, Permutation, AllToAll, RingAllReduce, ClosedLoop, CustomTraffic>;
+    std::variant<FlowList, Poisson, Incast, Permutation, AllToAll, Job, ClosedLoop, CustomTraffic>;
 
 /// What is wrong with one flow or distribution, for readers that know its file and line.
 Result<> check_flow(const Topology& topology, const Flow& flow);

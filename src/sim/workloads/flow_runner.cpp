@@ -12,9 +12,6 @@ namespace {
 
 constexpr size_t kPayloadShifts = 4093;
 
-/// Whole packets, under the limits on a message's bytes and on the PSNs that it may span.
-uint64_t largest_message(uint32_t mtu) { return std::min<uint64_t>((1 << 30) / mtu, 1 << 22) * mtu; }
-
 FlowKey key_of(const FlowResult& result) {
   return {result.flow.source, result.flow.destination, result.source_port, result.flow.destination_port};
 }
@@ -23,7 +20,7 @@ FlowKey key_of(const FlowResult& result) {
 
 FlowRunner::FlowRunner(Simulation& simulation, uint32_t traffic, const std::vector<Flow>& flows)
     : simulation_(simulation),
-      message_bytes_(largest_message(simulation.scenario().transport.mtu)),
+      message_bytes_(largest_request(simulation.scenario().transport.mtu)),
       sites_(simulation.scenario().topology.nodes.size()) {
   uint64_t largest = 0;
   flows_.reserve(flows.size());
@@ -98,9 +95,8 @@ Result<> FlowRunner::open(size_t index) {
 
   const auto messages =
       static_cast<uint32_t>(std::max<uint64_t>(1, (flow.bytes + message_bytes_ - 1) / message_bytes_));
-  const uint32_t receives = announces_ ? 1 : 0;
   const auto connection =
-      simulation_.connect(source->endpoint(messages, receives), target->endpoint(0, receives), flow.priority,
+      simulation_.connect(source->endpoint(messages, 0), target->endpoint(0, 0), flow.priority,
                           flow.destination_port);
   if (!connection) return failure_of(connection);
   result.source_port = connection->source_port;
@@ -133,20 +129,14 @@ Result<> FlowRunner::register_payload(size_t index, Running& running) {
 
 Result<> FlowRunner::post(size_t index, const Running& running) {
   const Flow& flow = flows_[index].flow;
-  if (announces_) {
-    engine::Nic& target = simulation_.machine(flow.destination).nic();
-    if (auto posted = target.post_receive(*running.connection.server, {index}, simulation_.now()); !posted)
-      return posted;
-  }
   engine::Nic& nic = simulation_.machine(flow.source).nic();
   for (uint64_t message = 0; message < running.messages_left; ++message) {
     const uint64_t offset = message * message_bytes_;
     const engine::Segment segment{
         offset, static_cast<uint32_t>(std::min(message_bytes_, flow.bytes - offset)), running.source_key};
-    const bool announced = announces_ && message + 1 == running.messages_left;
     const engine::SendRequest request{
         .id = index,
-        .verb = announced ? engine::Verb::kWriteImmediate : engine::Verb::kWrite,
+        .verb = engine::Verb::kWrite,
         .segments = {&segment, 1},
         .remote_address = offset,
         .remote_key = running.target_key};
@@ -158,7 +148,6 @@ Result<> FlowRunner::post(size_t index, const Running& running) {
 
 void FlowRunner::handle_completion(const engine::Completion& completion) {
   const size_t index = completion.id;
-  if (completion.kind == engine::CompletionKind::kReceiveWriteImmediate) return handle_arrived(index);
   const auto found = running_.find(index);
   if (found == running_.end()) return;
   Running& running = found->second;

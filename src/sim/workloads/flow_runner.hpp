@@ -13,8 +13,8 @@ namespace verbena::sim {
 
 class Simulation;
 
-/// Runs flows, each on a connection that lasts as long as it does. By itself it starts each at its time.
-class FlowRunner : public Workload {
+/// Runs flows, each on a connection that lasts as long as it does.
+class FlowRunner final : public Workload {
  public:
   FlowRunner(Simulation& simulation, uint32_t traffic, const std::vector<Flow>& flows);
 
@@ -24,14 +24,6 @@ class FlowRunner : public Workload {
   double progress() const override;
   void report(Results& results) override;
   void warn(std::string warning) { warning_ = std::move(warning); }
-
- protected:
-  Simulation& simulation() { return simulation_; }
-  /// Starts a flow now, whatever its own start says.
-  void launch(size_t index);
-  /// Has each flow end with an immediate value, so that its destination sees it arrive.
-  void announce_arrivals() { announces_ = true; }
-  virtual void handle_arrived(size_t /*index*/) {}
 
  private:
   struct Running {
@@ -44,6 +36,7 @@ class FlowRunner : public Workload {
 
   /// Starts the flows of one source that are due, from this place in `by_start_`, and waits for its next.
   void launch_due(size_t place);
+  void launch(size_t index);
   Result<Site> site(NodeId host);
   Result<> open(size_t index);
   Result<> register_payload(size_t index, Running& running);
@@ -59,7 +52,6 @@ class FlowRunner : public Workload {
   std::vector<FlowResult> flows_;
   std::vector<uint32_t> by_start_;  ///< Indices of flows, by source and then by start.
   size_t ended_ = 0;
-  bool announces_ = false;
   std::string warning_;
   double total_bytes_ = 0;
   double ended_bytes_ = 0;

@@ -24,9 +24,7 @@ struct WorkloadMaker {
     }
     return runner;
   }
-  std::unique_ptr<Workload> operator()(const RingAllReduce& traffic) const {
-    return make_all_reduce(simulation, index, traffic);
-  }
+  std::unique_ptr<Workload> operator()(const Job& job) const { return make_job(simulation, index, job); }
   std::unique_ptr<Workload> operator()(const ClosedLoop& traffic) const { return make_closed_loop(traffic); }
   std::unique_ptr<Workload> operator()(const CustomTraffic& traffic) const { return traffic.make(); }
 

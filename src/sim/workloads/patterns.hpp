@@ -13,8 +13,7 @@ class Simulation;
 /// For the scenario's traffic with this index.
 Result<std::unique_ptr<Workload>> make_workload(Simulation& simulation, uint32_t index);
 
-std::unique_ptr<Workload> make_all_reduce(Simulation& simulation, uint32_t index,
-                                          const RingAllReduce& traffic);
+std::unique_ptr<Workload> make_job(Simulation& simulation, uint32_t index, const Job& job);
 std::unique_ptr<Workload> make_closed_loop(const ClosedLoop& traffic);
 
 }  // namespace verbena::sim

@@ -74,15 +74,6 @@ TEST(Pattern, AllToAllJoinsEveryPair) {
   EXPECT_EQ(port_toward(results, 6, 2).packets_sent, 2 * 300);
 }
 
-TEST(Pattern, RingAllReduceTakesItsStepsInTurn) {
-  const Results results = run_to_the_end(with(star_of(4), RingAllReduce{{.bytes = 4 * kMegabyte}}));
-  EXPECT_EQ(results.flows.size(), 4 * 6);
-  // A step starts when the data has arrived, without waiting for its acknowledgement.
-  const double step = 2 + 1000 * (kWireBytes + 84) * 80e-6;
-  EXPECT_NEAR(metric(results, "all_reduce_time_us"), 6 * step, 6);
-  EXPECT_NEAR(metric(results, "all_reduce_bus_gbps"), 8000 / step, 1);
-}
-
 TEST(Pattern, AFlowOverTwoGibibytesIsSeveralRequests) {
   Scenario scenario = with(star_of(2), FlowList{{{0, 1, 5'000'000'000}}});
   scenario.transport.mtu = 50'000;

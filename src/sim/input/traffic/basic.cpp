@@ -111,7 +111,6 @@ std::vector<TrafficKind> basic_traffic() {
           {"incast", read_incast},
           {"permutation", read_collective<Permutation>},
           {"all-to-all", read_collective<AllToAll>},
-          {"ring-all-reduce", read_collective<RingAllReduce>},
           {"closed-loop", read_closed_loop}};
 }
 

@@ -1,0 +1,1 @@
+verbena_unit_tests(USES sim/input)
