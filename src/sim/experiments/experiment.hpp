@@ -5,14 +5,18 @@
 #include <string>
 #include <vector>
 
+#include "sim/experiments/figure.hpp"
 #include "sim/experiments/grid.hpp"
 #include "sim/model/results.hpp"
 #include "sim/report/report.hpp"
 
-// A published experiment. Each experiments/<name>.cpp defines `Experiment <name>_experiment()`, and the build
+// A published experiment. Each published/<name>.cpp defines `Experiment <name>_experiment()`, and the build
 // lists them. Its scenarios are scenarios/<name>/*.toml, each with its grid in [sweep]; the source file only
 // turns their results into figures. Since users edit the scenarios, whatever is missing reads as NaN, and a
 // figure that is NaN is reported as not computed.
+//
+// A scenario holds the product's defaults and what the paper states. A figure from a variant that sets
+// anything else names it in `other_settings`.
 namespace verbena::sim {
 
 /// One point of a scenario's grid.
@@ -47,18 +51,11 @@ struct Runs {
 /// The runs of each scenario file, by its name without ".toml".
 using RunsByScenario = std::function<const Runs&(std::string_view scenario)>;
 
-struct Figure {
-  std::string id;
-  std::string description;
-  double value = NAN;
-  std::string published;  ///< What the paper reports, if it does.
-};
-
 struct Findings {
   std::vector<Figure> figures;
   std::vector<Chart> charts;  ///< Each is also written as CSV.
   std::vector<Table> tables;
-  std::vector<std::string> notes;  ///< Paragraphs at the top of the page.
+  std::vector<std::string> notes;  ///< Paragraphs at the top of the page, and in the terminal.
 };
 
 struct Experiment {

@@ -34,7 +34,8 @@ struct Figure {
   std::optional<OtherSettings> other_settings;
 };
 
-/// Its last column is the description.
 Table figure_table(std::span<const Figure> figures);
+/// That table for a terminal: without the descriptions, and with each remark on a line below its figure.
+std::string figure_text(const Table& table);
 
 }  // namespace verbena::sim

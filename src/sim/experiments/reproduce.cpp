@@ -68,15 +68,13 @@ Report experiment_report(const Experiment& experiment, const Findings& findings,
   std::erase_if(report.charts, [](const Chart& chart) { return chart.series.empty(); });
   if (quick)
     report.warnings.emplace_back("With --quick, runs are fewer and shorter, so the figures are rough.");
-  Table figures{"Figures", {"Figure", "Simulated", "Published", "Meaning"}};
   for (const Figure& figure : findings.figures) {
-    figures.rows.push_back({figure.id, figure.value, figure.published, figure.description});
     if (!std::isfinite(figure.value)) {
       report.warnings.push_back(figure.id +
                                 " was not computed: a run that it needs is missing, or gave no result.");
     }
   }
-  report.lead_tables = {figures};
+  report.lead_tables = {figure_table(findings.figures)};
   for (const auto& [name, scenario] : scenarios) {
     const Grid& grid = scenario.grid;
     const std::string file = fmt::format("{}/{}.toml", experiment.name, name);

@@ -24,7 +24,8 @@ class GoalScanner {
   size_t line() const { return line_; }
   bool is_name() const { return !token_.empty() && is_goal_letter(token_[0]); }
   bool is(std::string_view word) const {
-    return std::ranges::equal(token_, word, {}, [](char one) { return is_goal_letter(one) ? one | 0x20 : one; });
+    return std::ranges::equal(token_, word, {},
+                              [](char one) { return is_goal_letter(one) ? one | 0x20 : one; });
   }
   bool take(std::string_view word) {
     if (!is(word)) return false;
@@ -39,7 +40,8 @@ class GoalScanner {
     const bool name = size != 0 && is_goal_letter(rest_[0]);
     const bool number = size != 0 && (is_goal_digit(rest_[0]) || rest_[0] == '-');
     for (; (name || number) && size < rest_.size(); ++size) {
-      if (!is_goal_digit(rest_[size]) && !(name && (is_goal_letter(rest_[size]) || rest_[size] == '_'))) break;
+      if (!is_goal_digit(rest_[size]) && !(name && (is_goal_letter(rest_[size]) || rest_[size] == '_')))
+        break;
     }
     token_ = rest_.substr(0, size);
     rest_.remove_prefix(size);
@@ -102,7 +104,9 @@ class GoalParser {
   void expected(std::string_view what) {
     const std::string_view token = scanner_.token();
     const bool printable = !token.empty() && token[0] > ' ' && token[0] < 0x7f;
-    const char* other = token.empty() ? "the end of the file" : token == "\n" ? "the end of the line" : "a character outside ASCII";
+    const char* other = token.empty()   ? "the end of the file"
+                        : token == "\n" ? "the end of the line"
+                                        : "a character outside ASCII";
     complain(fmt::format("expected {}, and found {}", what, printable ? fmt::format("'{}'", token) : other));
   }
 
@@ -119,8 +123,8 @@ class GoalParser {
   uint64_t number(std::string_view what, uint64_t least, uint64_t most) {
     const std::string_view token = scanner_.token();
     uint64_t value = 0;
-    if (std::from_chars(token.data(), token.data() + token.size(), value).ec != std::errc() || value < least ||
-        value > most) {
+    if (std::from_chars(token.data(), token.data() + token.size(), value).ec != std::errc() ||
+        value < least || value > most) {
       expected(fmt::format("{}, from {} to {}", what, least, most));
       return least;
     }
@@ -175,7 +179,9 @@ class GoalParser {
 
   OperationId parse_operation(Rank rank) {
     using enum Operation::Kind;
-    Operation operation{.kind = scanner_.is("calc") ? kCompute : scanner_.is("send") ? kSend : kReceive,
+    Operation operation{.kind = scanner_.is("calc")   ? kCompute
+                                : scanner_.is("send") ? kSend
+                                                      : kReceive,
                         .rank = rank};
     const bool receives = operation.kind == kReceive;
     scanner_.advance();
@@ -187,7 +193,8 @@ class GoalParser {
         expect("b");
         expect(receives ? "from" : "to");
       }
-      operation.peer = receives && scanner_.take("-1") ? Operation::kAnyPeer : number("a rank", 0, ranks_ - 1);
+      operation.peer =
+          receives && scanner_.take("-1") ? Operation::kAnyPeer : number("a rank", 0, ranks_ - 1);
     }
     while (result_ && scanner_.is_name()) {
       if (scanner_.take("cpu")) {

@@ -12,7 +12,9 @@ inline constexpr engine::RegionSpec kEmptyRegion{
     .access = engine::kLocalWrite | engine::kRemoteWrite | engine::kRemoteRead, .length = kMaxFlowBytes};
 
 /// Whole packets, under the limits on a message's bytes and on the PSNs that it may span.
-constexpr uint64_t largest_request(uint32_t mtu) { return std::min<uint64_t>((1 << 30) / mtu, 1 << 22) * mtu; }
+constexpr uint64_t largest_request(uint32_t mtu) {
+  return std::min<uint64_t>((1 << 30) / mtu, 1 << 22) * mtu;
+}
 
 /// What a workload keeps on one host: a region, and one queue for all its completions.
 struct Site {

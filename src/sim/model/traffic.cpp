@@ -61,7 +61,8 @@ class TrafficChecks : public Checks {
     if (!job.schedule) return add(fail("it has no schedule"));
     const Schedule::Extent& extent = job.schedule->extent();
     hosts(job.hosts, extent.ranks);
-    range("the number of its messages", extent.messages, 0, job.always_lists_flows ? kMaxFlows : kMaxJobMessages);
+    range("the number of its messages", extent.messages, 0,
+          job.always_lists_flows ? kMaxFlows : kMaxJobMessages);
     range("the number of its connections", extent.connections, 0, kMaxJobConnections);
     range("a message's bytes", extent.largest_message, 0, kMaxFlowBytes);
   }

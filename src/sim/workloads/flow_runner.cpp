@@ -95,9 +95,8 @@ Result<> FlowRunner::open(size_t index) {
 
   const auto messages =
       static_cast<uint32_t>(std::max<uint64_t>(1, (flow.bytes + message_bytes_ - 1) / message_bytes_));
-  const auto connection =
-      simulation_.connect(source->endpoint(messages, 0), target->endpoint(0, 0), flow.priority,
-                          flow.destination_port);
+  const auto connection = simulation_.connect(source->endpoint(messages, 0), target->endpoint(0, 0),
+                                              flow.priority, flow.destination_port);
   if (!connection) return failure_of(connection);
   result.source_port = connection->source_port;
   note_standalone_time(result);
@@ -134,12 +133,11 @@ Result<> FlowRunner::post(size_t index, const Running& running) {
     const uint64_t offset = message * message_bytes_;
     const engine::Segment segment{
         offset, static_cast<uint32_t>(std::min(message_bytes_, flow.bytes - offset)), running.source_key};
-    const engine::SendRequest request{
-        .id = index,
-        .verb = engine::Verb::kWrite,
-        .segments = {&segment, 1},
-        .remote_address = offset,
-        .remote_key = running.target_key};
+    const engine::SendRequest request{.id = index,
+                                      .verb = engine::Verb::kWrite,
+                                      .segments = {&segment, 1},
+                                      .remote_address = offset,
+                                      .remote_key = running.target_key};
     if (auto posted = nic.post_send(*running.connection.client, request, simulation_.now()); !posted)
       return posted;
   }

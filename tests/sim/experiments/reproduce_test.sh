@@ -18,7 +18,8 @@ says '<td>p99_fct_gain_min</td>' out/melo.html
 
 verbena reproduce star --quick --out out
 holds out/star.json '.figures | .stateful_peak_mops >= 19 and .stateful_peak_mops <= 26'
-holds out/star.json '.figures | .write_gain_2440 >= 100 and .rpc_gain_760 >= 3.5 and .auto_worst_vs_best >= 0.9'
+holds out/star.json '.figures | .write_gain_2440 >= 80 and .write_gain_2440_paper_framing >= 150 and .rpc_gain_760 >= 3.2'
+holds out/star.json '.figures.auto_worst_vs_best >= 0.9'
 
 # Twice the PCIe latency halves the rate of a NIC that always misses. A figure whose runs are gone is left out.
 sed -i 's/^pcie_latency = .*/pcie_latency = "2us"/; $a sweep.variant = ["stateful"]' edited/star/*.toml

@@ -11,7 +11,8 @@
 // Jobs on a star of 100 Gb/s links with 1 us of delay, and no congestion control.
 namespace verbena::sim {
 
-/// In microseconds: what a byte takes on a link, with its share of the headers; and a message besides its bytes.
+/// In microseconds: what a byte takes on a link, with its share of the headers; and a message besides its
+/// bytes.
 inline constexpr double kPerByte = 1.078 * 80e-6;
 inline constexpr double kLatency = 2 + 1000 * kPerByte;
 
@@ -19,7 +20,8 @@ inline constexpr double kLatency = 2 + 1000 * kPerByte;
 inline Result<Input> load_job(uint32_t hosts, const std::string& traffic, const std::string& goal = "",
                               const std::string& top = "") {
   const std::string text = fmt::format(
-      "format = 1\n{}\n[congestion]\nalgorithm = 'none'\n[topology]\nkind = 'star'\nhosts = {}\n[[traffic]]\n{}\n",
+      "format = 1\n{}\n[congestion]\nalgorithm = 'none'\n[topology]\nkind = 'star'\nhosts = "
+      "{}\n[[traffic]]\n{}\n",
       top, hosts, traffic);
   return parse_input({"job.toml", text}, {}, [&](const std::string&) -> Result<std::string> { return goal; });
 }

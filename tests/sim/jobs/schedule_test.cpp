@@ -56,9 +56,10 @@ TEST(Goal, ACpuRunsOneComputationAtATime) {
 
 TEST(Goal, IrequiresWaitsOnlyForTheStart) {
   const auto time = [](std::string_view word, int cpu) {
-    return goal_time(fmt::format("num_ranks 2\nrank 0 {{\na: calc 10000\nb: send 8b to 1 cpu {}\nb {} a\n}}\n"
-                                 "rank 1 {{\nrecv 8b from 0\n}}",
-                                 cpu, word));
+    return goal_time(
+        fmt::format("num_ranks 2\nrank 0 {{\na: calc 10000\nb: send 8b to 1 cpu {}\nb {} a\n}}\n"
+                    "rank 1 {{\nrecv 8b from 0\n}}",
+                    cpu, word));
   };
   EXPECT_EQ(time("irequires", 1), 10);
   EXPECT_NEAR(time("irequires", 0), 10 + kHop, 0.01);
@@ -67,11 +68,11 @@ TEST(Goal, IrequiresWaitsOnlyForTheStart) {
 
 TEST(Goal, AReceiveTakesOnlyItsTagAndSource) {
   const auto time = [](std::string_view wanted) {
-    return goal_time(fmt::format(
-        "num_ranks 3\nrank 0 {{\nr: recv 8b from {}\nc: calc 100000\nc requires r\n}}\n"
-        "rank 1 {{\nsend 8b to 0 tag 1\nc: calc 20000\ns: send 8b to 0 tag 2\ns requires c\n}}\n"
-        "rank 2 {{\nc: calc 10000\ns: send 8b to 0 tag 2\ns requires c\n}}",
-        wanted));
+    return goal_time(
+        fmt::format("num_ranks 3\nrank 0 {{\nr: recv 8b from {}\nc: calc 100000\nc requires r\n}}\n"
+                    "rank 1 {{\nsend 8b to 0 tag 1\nc: calc 20000\ns: send 8b to 0 tag 2\ns requires c\n}}\n"
+                    "rank 2 {{\nc: calc 10000\ns: send 8b to 0 tag 2\ns requires c\n}}",
+                    wanted));
   };
   EXPECT_NEAR(time("-1 tag -1"), 100 + kHop, 0.01);
   EXPECT_NEAR(time("-1 tag 2"), 110 + kHop, 0.01);
@@ -81,17 +82,21 @@ TEST(Goal, AReceiveTakesOnlyItsTagAndSource) {
 
 TEST(Goal, AMessageWaitsForItsReceiveAndIsTakenOnce) {
   const std::string start =
-      "num_ranks 2\nrank 1 {\nsend 8b to 0 tag 9\n}\nrank 0 {\nc: calc 50000\nr: recv 8b from -1 tag 9\nr requires c\n";
+      "num_ranks 2\nrank 1 {\nsend 8b to 0 tag 9\n}\nrank 0 {\nc: calc 50000\nr: recv 8b from -1 tag 9\nr "
+      "requires c\n";
   EXPECT_EQ(goal_time(start + "}"), 50);
   const Results results = run_job(load_goal(start + "again: recv 8b from 1 tag 9\nagain requires r\n}"));
   EXPECT_FALSE(results.metric("job_time_us"));
   EXPECT_EQ(results.warnings.at(0),
-            "The job of traffic 1 did not finish: rank 0 waits for a message from rank 1 with tag 9 that is never sent.");
+            "The job of traffic 1 did not finish: rank 0 waits for a message from rank 1 with tag 9 that is "
+            "never sent.");
 }
 
 TEST(Goal, ACycleIsReported) {
-  const Results results = run_job(load_goal("num_ranks 1\nrank 0 {\na: calc 1\nb: calc 1\na requires b\nb requires a\n}"));
-  EXPECT_EQ(results.warnings.at(0), "The job of traffic 1 did not finish: 2 of its operations wait for each other.");
+  const Results results =
+      run_job(load_goal("num_ranks 1\nrank 0 {\na: calc 1\nb: calc 1\na requires b\nb requires a\n}"));
+  EXPECT_EQ(results.warnings.at(0),
+            "The job of traffic 1 did not finish: 2 of its operations wait for each other.");
 }
 
 TEST(Goal, MoreMessagesThanASendQueueHoldsFollowAtTheLineRate) {
@@ -111,11 +116,13 @@ TEST(Goal, AMessageOverTwoGibibytesIsSeveralRequests) {
 TEST(Goal, AMistakeNamesItsLine) {
   const std::string head = "num_ranks 2\nrank 0 {\n";
   EXPECT_TRUE(refuses(load_goal(""), "job.goal:1: expected 'num_ranks', and found the end of the file"));
-  EXPECT_TRUE(refuses(load_goal(head + "send 8b to 2\n}"), "job.goal:3: expected a rank, from 0 to 1, and found '2'"));
+  EXPECT_TRUE(refuses(load_goal(head + "send 8b to 2\n}"),
+                      "job.goal:3: expected a rank, from 0 to 1, and found '2'"));
   EXPECT_TRUE(refuses(load_goal(head + "send 8kb to 1\n}"), ":3: expected 'b', and found 'kb'"));
   EXPECT_TRUE(refuses(load_goal(head + "calc 1.5\n}"), ":3: expected the end of the line, and found '.'"));
   EXPECT_TRUE(refuses(load_goal(head + "calc 5us\n}"), "a time is in nanoseconds"));
-  EXPECT_TRUE(refuses(load_goal(head + "a: calc 1\n\na requires b\n}"), ":5: rank 0 has no operation with the label b"));
+  EXPECT_TRUE(refuses(load_goal(head + "a: calc 1\n\na requires b\n}"),
+                      ":5: rank 0 has no operation with the label b"));
   EXPECT_TRUE(refuses(load_goal(head + "a: calc 1\na: calc 2\n}"), ":4: rank 0 has the label a twice"));
   EXPECT_TRUE(refuses(load_goal(head + "}\nrank 0 {\n}"), ":4: rank 0 comes twice"));
   EXPECT_TRUE(refuses(load_goal(head + "}\n"), "ends without rank 1"));
@@ -127,7 +134,11 @@ TEST(Schedule, FlowsWaitForJoinsAndReleases) {
   using enum Operation::Kind;
   ScheduleBuilder graph;
   const auto flow = [&](Rank from, Rank to, int64_t earliest_us = 0) {
-    return graph.add({.kind = kSend, .connection = Operation::kOwnConnection, .rank = from, .peer = to, .bytes = 8,
+    return graph.add({.kind = kSend,
+                      .connection = Operation::kOwnConnection,
+                      .rank = from,
+                      .peer = to,
+                      .bytes = 8,
                       .earliest = std::chrono::microseconds(earliest_us)});
   };
   const OperationId early = flow(0, 1, 10);

@@ -11,6 +11,10 @@ constexpr const char* kLossKey = "link_override.loss";
 constexpr const char* kLoadKey = "traffic.load";
 constexpr const char* kConnectionsKey = "traffic.count";
 constexpr uint32_t kCachedConnections = 300;
+constexpr const char* kStrongerBaseline =
+    "our go-back-N restarts at the lost packet, as ns-3's does, and is much stronger than the paper's";
+constexpr const char* kSlowRepair =
+    "a resend that is lost again waits for a timer, which the paper does not give";
 
 /// Of the same flow's goodput without loss.
 double goodput_share(const Runs& runs, const std::string& variant, const std::string& loss) {
@@ -26,7 +30,7 @@ void add_loss_findings(const Runs& runs, Findings& findings) {
       if (magnitude(loss) > 0) chart.add(variant, 100 * magnitude(loss), goodput_share(runs, variant, loss));
     }
   }
-  const auto add = [&](const std::string& variant, const std::string& percent, const char* published) {
+  const auto add = [&](const std::string& variant, const std::string& percent, const Published& published) {
     std::string id = fmt::format("{}_goodput_loss_{}pct", variant, percent);
     std::ranges::replace(id, '-', '_');
     findings.figures.push_back(
@@ -34,11 +38,11 @@ void add_loss_findings(const Runs& runs, Findings& findings) {
          goodput_share(runs, variant, percent + "%"), published});
   };
   for (const char* variant : {"selective", "melo-paper"}) {
-    add(variant, "0.1", "0.999");
-    add(variant, "1", "0.990");
+    add(variant, "0.1", {"0.999", 0.99, 1.01, kSlowRepair});
+    add(variant, "1", {"0.990", 0.98, 1.01, kSlowRepair});
   }
-  add("go-back-n", "0.1", "0.456");
-  add("go-back-n", "1", "about 0.07");
+  add("go-back-n", "0.1", about(0.456, kStrongerBaseline));
+  add("go-back-n", "1", about(0.07, kStrongerBaseline));
 }
 
 /// NaN if a flow did not finish, since leaving the slowest flows out would flatter the tail.
@@ -68,10 +72,11 @@ void add_load_findings(const Runs& runs, Findings& findings) {
   const std::string gain = "Go-back-N's 99th percentile of completion time over that of ";
   findings.figures.insert(
       findings.figures.end(),
-      {{"p99_fct_gain_min", gain + "selective, at the load where this is least", least, "2.11"},
-       {"p99_fct_gain_max", "The same where it is most", most, "3.11"},
+      {{"p99_fct_gain_min", gain + "selective, at the load where this is least", least,
+        about(2.11, kStrongerBaseline)},
+       {"p99_fct_gain_max", "The same where it is most", most, about(3.11, kStrongerBaseline)},
        {"melo_paper_p99_fct_gain_min", gain + "melo-paper, at the load where this is least",
-        tail_gains(runs, "melo-paper").first, "2.11"}});
+        tail_gains(runs, "melo-paper").first, about(2.11, kStrongerBaseline)}});
 }
 
 /// A host here only sends or only receives, so its peak is that of one pool.
@@ -101,10 +106,11 @@ void add_pool_findings(const Runs& runs, Findings& findings) {
   findings.figures.insert(
       findings.figures.end(),
       {{"pool_use_1_connection", "Peak share of the pool: melo-paper, 2% loss", pool_share(runs, "2%", "1"),
-        "0.969"},
-       {"pool_use_20_connections", "The same with 20 connections", pool_share(runs, "2%", "20"), "0.656"},
+        about(0.969)},
+       {"pool_use_20_connections", "The same with 20 connections", pool_share(runs, "2%", "20"),
+        about(0.656)},
        {"bytes_per_connection", "NIC memory of melo-paper: its fields, and both pools over 300 connections",
-        bytes(engine::Recovery::kMeloPaper), "23"},
+        bytes(engine::Recovery::kMeloPaper), about(23)},
        {"selective_bytes_per_connection",
         "The same for selective, as this engine allocates it, padding included",
         bytes(engine::Recovery::kSelective)}});

@@ -38,6 +38,10 @@ std::vector<Figure> rhyr_figures(const Runs& load) {
   const auto none = gains_of_credits(load, overload, "none");
   const auto reactive = gains_of_credits(load, overload, "reactive");
   const auto ring = gains_of_credits(load, overload, "ring");
+  const Published throughput{
+      "up to 1.35", 1.05, 1.5,
+      "at its best setting our baseline also keeps the data in the cache and the cores busy"};
+  const Published tail{"up to 1.40", 1.05, 1.55, "the baseline, the workload and the host model are our own"};
   return {
       {"miss_rate", "Lines that miss the cache with credits, under overload",
        ControlAtBest(load, overload, "credits").miss_rate},
@@ -47,10 +51,10 @@ std::vector<Figure> rhyr_figures(const Runs& load) {
       {"light_load_throughput", "Throughput with credits over that with no control, at light load",
        gains_of_credits(load, {{"traffic.outstanding", "16KiB"}}, "none").first},
       {"throughput_gain_vs_reactive", "throughput_gain over the hostCC-like control", reactive.first,
-       "up to 1.35"},
-      {"p99_gain_vs_reactive", "p99_gain over the hostCC-like control", reactive.second, "up to 1.40"},
-      {"throughput_gain_vs_ring", "throughput_gain over the ShRing-like ring", ring.first, "up to 1.35"},
-      {"p99_gain_vs_ring", "p99_gain over the ShRing-like ring", ring.second, "up to 1.40"}};
+       throughput},
+      {"p99_gain_vs_reactive", "p99_gain over the hostCC-like control", reactive.second, tail},
+      {"throughput_gain_vs_ring", "throughput_gain over the ShRing-like ring", ring.first, throughput},
+      {"p99_gain_vs_ring", "p99_gain over the ShRing-like ring", ring.second, tail}};
 }
 
 void add_control_charts(const Runs& runs, const std::string& id, const std::string& key,

@@ -52,8 +52,8 @@ Traffic read_call(Section& entry, const Loader& loader, CollectiveJob collective
   if (!entry.ok()) return job;
   if (group_size == 0 || job.hosts.size() % (group_size * stride) != 0) {
     entry.complain(entry.has("group_size") ? "group_size" : "stride",
-                   fmt::format("{} hosts do not divide into groups of {} with a stride of {}", job.hosts.size(),
-                               group_size, stride));
+                   fmt::format("{} hosts do not divide into groups of {} with a stride of {}",
+                               job.hosts.size(), group_size, stride));
     return job;
   }
   job.hosts = gather_groups(job.hosts, group_size, stride);
@@ -103,7 +103,8 @@ Traffic read_goal(Section& entry, const Loader& loader) {
 }  // namespace
 
 std::vector<TrafficKind> jobs_traffic() {
-  return {{"collective", read_collective_job}, {"ring-all-reduce", read_ring_all_reduce}, {"goal", read_goal}};
+  return {
+      {"collective", read_collective_job}, {"ring-all-reduce", read_ring_all_reduce}, {"goal", read_goal}};
 }
 
 }  // namespace verbena::sim

@@ -81,7 +81,8 @@ class CollectiveSchedule final : public Schedule {
     }
   }
 
-  /// The bus bandwidth is that of nccl-tests: what each link must carry with the best algorithm, over the time.
+  /// The bus bandwidth is that of nccl-tests: what each link must carry with the best algorithm, over the
+  /// time.
   std::vector<Metric> metrics(Duration job_time) const override {
     using enum CollectiveCall::Operation;
     const CollectiveCall& call = job_.call;
@@ -90,7 +91,8 @@ class CollectiveSchedule final : public Schedule {
     const double passes = call.operation == kAllReduce ? 2 : 1;
     const double share = call.operation == kBroadcast ? 1 : (call.ranks - 1.0) / call.ranks;
     return {{job_.metric_prefix + "_time_us", nanoseconds / 1000},
-            {job_.metric_prefix + "_bus_gbps", 8 * passes * share * static_cast<double>(call.bytes) / nanoseconds}};
+            {job_.metric_prefix + "_bus_gbps",
+             8 * passes * share * static_cast<double>(call.bytes) / nanoseconds}};
   }
 
  private:

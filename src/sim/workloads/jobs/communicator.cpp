@@ -73,7 +73,8 @@ Result<> Communicator::connect_group(Stream& stream, const Operation& message) {
   }
   for (size_t index = 0; index < hosts.size(); ++index) {
     const Site& site = sites_[index == 0 ? message.rank : message.peer + index - 1];
-    const auto queue_pair = site.machine->nic().create_queue_pair(site.endpoint(index == 0 ? depth_ : 0, 0).spec);
+    const auto queue_pair =
+        site.machine->nic().create_queue_pair(site.endpoint(index == 0 ? depth_ : 0, 0).spec);
     if (!queue_pair) return failure_of(queue_pair);
     const multicast::Region region{0, message.bytes, group.payload ? group.payload->key(index) : site.region};
     if (index == 0) {
@@ -113,21 +114,25 @@ Result<> Communicator::post(Stream& stream) {
     }
     const Payload* payload = stream.group ? stream.group->payload.get() : message.payload.get();
     const engine::Segment segment{
-        stream.posted_bytes, static_cast<uint32_t>(std::min(request_bytes_, message.bytes - stream.posted_bytes)),
+        stream.posted_bytes,
+        static_cast<uint32_t>(std::min(request_bytes_, message.bytes - stream.posted_bytes)),
         payload != nullptr ? payload->key(0) : sender.region};
     const wire::Key target = payload != nullptr ? payload->key(1) : receiver.region;
     const bool last = segment.address + segment.length == message.bytes;
     const bool announced = last && !stream.group;
-    const engine::SendRequest request{.id = stream.key | (last ? kEndsMessage : 0),
-                                      .verb = announced ? engine::Verb::kWriteImmediate : engine::Verb::kWrite,
-                                      .segments = {&segment, 1},
-                                      .remote_address = segment.address,
-                                      .remote_key = stream.group ? segment.key : target};
+    const engine::SendRequest request{
+        .id = stream.key | (last ? kEndsMessage : 0),
+        .verb = announced ? engine::Verb::kWriteImmediate : engine::Verb::kWrite,
+        .segments = {&segment, 1},
+        .remote_address = segment.address,
+        .remote_key = stream.group ? segment.key : target};
     if (announced) {
-      auto posted = receiver.machine->nic().post_receive(*stream.connection.server, {stream.key}, cluster_.now());
+      auto posted =
+          receiver.machine->nic().post_receive(*stream.connection.server, {stream.key}, cluster_.now());
       if (!posted) return posted;
     }
-    if (auto posted = sender.machine->nic().post_send(*stream.connection.client, request, cluster_.now()); !posted)
+    if (auto posted = sender.machine->nic().post_send(*stream.connection.client, request, cluster_.now());
+        !posted)
       return posted;
     ++stream.requests;
     stream.posted_bytes = last ? 0 : stream.posted_bytes + segment.length;
@@ -179,8 +184,10 @@ std::vector<Communicator::Unfinished> Communicator::unfinished() const {
   for (const auto& [key, stream] : streams_) {
     if (stream.messages.empty()) continue;
     uint64_t bytes =
-        stream.group ? 0 : engine::Nic::counters(*stream.connection.server).bytes_received - stream.ended_bytes;
-    uint64_t resends = engine::Nic::counters(*stream.connection.client).packets_resent - stream.counted_resends;
+        stream.group ? 0
+                     : engine::Nic::counters(*stream.connection.server).bytes_received - stream.ended_bytes;
+    uint64_t resends =
+        engine::Nic::counters(*stream.connection.client).packets_resent - stream.counted_resends;
     for (size_t index = 0; index < stream.messages.size(); ++index) {
       const Message& message = stream.messages[index];
       list.push_back({message.id, std::min(bytes, message.bytes), std::exchange(resends, 0)});

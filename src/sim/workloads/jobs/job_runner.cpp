@@ -36,7 +36,8 @@ class JobRunner final : public Workload, private Communicator::Listener {
   bool done() const override { return under_way_ == 0; }
   bool keeps_to_each_host() const override { return schedule_.extent().local_edges; }
   double progress() const override {
-    return done() ? 1 : static_cast<double>(finished_) / static_cast<double>(schedule_.extent().operations + 1);
+    return done() ? 1
+                  : static_cast<double>(finished_) / static_cast<double>(schedule_.extent().operations + 1);
   }
 
   void report(Results& results) override {
@@ -66,7 +67,8 @@ class JobRunner final : public Workload, private Communicator::Listener {
   }
 
   void reach(OperationId id, Milestone milestone) {
-    for (uint64_t index = 0; const auto next = schedule_.successor(id, milestone, index); ++index) fire(*next);
+    for (uint64_t index = 0; const auto next = schedule_.successor(id, milestone, index); ++index)
+      fire(*next);
   }
 
   void fire(OperationId id) {
@@ -113,7 +115,9 @@ class JobRunner final : public Workload, private Communicator::Listener {
     }
   }
 
-  static uint64_t cpu_of(const Operation& operation) { return uint64_t{operation.rank} << 32 | operation.cpu; }
+  static uint64_t cpu_of(const Operation& operation) {
+    return uint64_t{operation.rank} << 32 | operation.cpu;
+  }
   Time cpu_free(const Operation& operation) const {
     const auto found = cpu_free_.find(cpu_of(operation));
     return found == cpu_free_.end() ? Time() : found->second;
@@ -163,7 +167,9 @@ class JobRunner final : public Workload, private Communicator::Listener {
     log_.note_connection(id, *source_port);
   }
 
-  bool unplugged(Rank rank) { return simulation_.network().routes().ports_of(communicator_.host(rank)).empty(); }
+  bool unplugged(Rank rank) {
+    return simulation_.network().routes().ports_of(communicator_.host(rank)).empty();
+  }
 
   void handle_arrival(OperationId id) override {
     end_ = std::max(end_, simulation_.now());

@@ -36,7 +36,8 @@ std::optional<OperationId> Matcher::arrive(const Operation& send) {
       best = receive;
   }
   if (best != posted_.end()) return posted_.extract(best).mapped();
-  for (const Pattern& pattern : patterns_for(exact)) unexpected_.emplace(std::pair(pattern, sequence_), exact);
+  for (const Pattern& pattern : patterns_for(exact))
+    unexpected_.emplace(std::pair(pattern, sequence_), exact);
   ++sequence_;
   return std::nullopt;
 }

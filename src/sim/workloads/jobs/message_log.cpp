@@ -50,7 +50,8 @@ void MessageLog::note_end(OperationId id, Outcome outcome, uint64_t packets_rese
 
 void MessageLog::note_standalone_time(FlowResult& row) {
   const auto time = standalone_time(simulation_.network(), key_of_row(row), row.flow.bytes);
-  if (time && (row.standalone_time == Duration(0) || *time < row.standalone_time)) row.standalone_time = *time;
+  if (time && (row.standalone_time == Duration(0) || *time < row.standalone_time))
+    row.standalone_time = *time;
 }
 
 void MessageLog::report(const std::vector<Communicator::Unfinished>& unfinished, Results& results) {

@@ -4,16 +4,17 @@
 
 namespace verbena::sim {
 
-Result<std::unique_ptr<Payload>> Payload::make(Cluster& cluster, std::span<const NodeId> hosts, uint64_t bytes,
-                                               uint64_t seed) {
+Result<std::unique_ptr<Payload>> Payload::make(Cluster& cluster, std::span<const NodeId> hosts,
+                                               uint64_t bytes, uint64_t seed) {
   auto payload = std::make_unique<Payload>();
   for (const NodeId host : hosts) {
     // A region cannot be empty.
-    Copy& copy = payload->copies_.emplace_back(Copy{host, std::vector<std::byte>(std::max<uint64_t>(bytes, 1))});
-    const auto key =
-        cluster.machine(host).nic().register_region({.access = engine::kLocalWrite | engine::kRemoteWrite,
-                                                     .length = copy.bytes.size(),
-                                                     .location = reinterpret_cast<uintptr_t>(copy.bytes.data())});
+    Copy& copy =
+        payload->copies_.emplace_back(Copy{host, std::vector<std::byte>(std::max<uint64_t>(bytes, 1))});
+    const auto key = cluster.machine(host).nic().register_region(
+        {.access = engine::kLocalWrite | engine::kRemoteWrite,
+         .length = copy.bytes.size(),
+         .location = reinterpret_cast<uintptr_t>(copy.bytes.data())});
     if (!key) return failure_of(key);
     copy.key = *key;
   }

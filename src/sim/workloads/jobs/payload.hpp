@@ -13,8 +13,8 @@ namespace verbena::sim {
 class Payload {
  public:
   /// The first host is the sender.
-  static Result<std::unique_ptr<Payload>> make(Cluster& cluster, std::span<const NodeId> hosts, uint64_t bytes,
-                                               uint64_t seed);
+  static Result<std::unique_ptr<Payload>> make(Cluster& cluster, std::span<const NodeId> hosts,
+                                               uint64_t bytes, uint64_t seed);
 
   wire::Key key(size_t host_index) const { return copies_[host_index].key; }
   /// Whether each receiver has the sender's bytes. Blanks theirs again.

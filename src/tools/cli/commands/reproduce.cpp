@@ -16,11 +16,9 @@ std::vector<std::string> experiment_names() {
 
 void print_experiment(const sim::Report& report, const std::filesystem::path& page) {
   print_warnings(report.warnings);
-  sim::Table figures = report.lead_tables.front();
-  figures.columns.pop_back();
-  for (std::vector<sim::Cell>& row : figures.rows) row.pop_back();
-  fmt::print("{}\n{}Wrote {}, with JSON and CSV beside it.\n", report.title, sim::to_text(figures),
-             page.string());
+  fmt::print("{}\n{}", report.title, sim::figure_text(report.lead_tables.front()));
+  for (const std::string& note : report.notes) fmt::print("{}\n", note);
+  fmt::print("Wrote {}, with JSON and CSV beside it.\n", page.string());
   std::fflush(stdout);
 }
 
