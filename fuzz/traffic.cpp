@@ -118,10 +118,9 @@ struct Party {
 
 }  // namespace
 
-void run_traffic(Input& input, const Damage& damage, bool with_trains) {
+void run_traffic(Input& input, const Damage& damage, uint32_t max_burst) {
   support::Network network(1);
-  network.takes_trains = with_trains;
-  network.max_burst = with_trains ? 8 : 1;
+  network.max_burst = max_burst;
   std::array<Party, 2> parties{Party(network, input), Party(network, input)};
   const Psn first_psn = Psn(0) - input.below(64);
   for (const int side : {0, 1}) parties[side].connect(parties[1 - side], first_psn, network.now());

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from frame.model import Probe, Row, Section
-from frame.programs import helper, run
+from frame.programs import run
 from frame.tools import perftest
 
 WRITES = "ib_write_bw -s 65536 -n {}"
@@ -27,8 +27,6 @@ def with_ethernet_mtu(probe: Probe) -> Probe:
 def rows() -> list[Row]:
     usual = perftest("--link udp", WRITES.format(20_000), "usual")["GB/s"]
     small, plain = "--link udp --socket-buffer 208KiB", "--link udp --offload off"
-    forbidden = [helper("forbid_vm_writes")]
-    latency = "ib_write_lat -s 8 -n 5000"
     return [
         Row("small_buffers", "udp, 64 KiB WRITE, 208 KiB socket buffers", "GB/s",
             perftest(small, WRITES.format(20_000))["GB/s"], usual),
@@ -38,17 +36,10 @@ def rows() -> list[Row]:
             perftest(plain, WRITES.format(6000))["GB/s"], usual),
         Row("all_three", "udp, 64 KiB WRITE, all three", "GB/s",
             with_ethernet_mtu(perftest(f"{small} --offload off", WRITES.format(2000)))["GB/s"], usual),
-        Row("no_vm_writes_latency", "shm, 8 B WRITE, `process_vm_writev` forbidden", "µs",
-            perftest("--link shm", latency, launcher=forbidden)["us"],
-            perftest("--link shm", latency, "usual")["us"]),
-        Row("no_vm_writes_bandwidth", "shm, 64 KiB WRITE, `process_vm_writev` forbidden", "GB/s",
-            perftest("--link shm", WRITES.format(40_000), launcher=forbidden)["GB/s"],
-            perftest("--link shm", WRITES.format(40_000), "usual")["GB/s"]),
     ]
 
 
 SECTION = Section(
     "On a less generous machine",
-    "Each row takes something away, and stands beside Verbena as usual. A seccomp filter forbids "
-    "`process_vm_writev`.",
+    "Each row takes something away, and stands beside Verbena as usual.",
     rows, order=14)

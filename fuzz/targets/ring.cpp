@@ -10,15 +10,13 @@ namespace {
 
 using namespace nic::link::shm;
 
-/// An envelope, a packet, and one more that damage may bring to life.
-constexpr size_t kRecordsInPlay = 3;
-constexpr uint32_t kEveryFeature = kTakesTrains | kTakesLoans;
+/// An envelope, two packets, and one more that damage may bring to life.
+constexpr size_t kRecordsInPlay = 4;
 
-void check_payload(const wire::Packet& packet, const RingReader& reader, const RingMemory& memory) {
+void check_payload(const wire::Packet& packet, const RingMemory& memory) {
   const auto bytes = std::as_bytes(std::span(&memory, 1));
-  const uint32_t length = reader.loan().address != 0 ? kMaxBurstBytes : packet.length;
-  require(packet.payload == nullptr ||
-              (packet.payload >= bytes.data() && packet.payload + length <= bytes.data() + bytes.size()),
+  require(packet.payload == nullptr || (packet.payload >= bytes.data() &&
+                                        packet.payload + packet.length <= bytes.data() + bytes.size()),
           "a payload lies within the ring");
 }
 
@@ -30,8 +28,8 @@ void read_forged_records(Input& input, RingMemory& memory) {
     record.body.header = {.opcode = wire::Opcode(input.below(256)),
                           .length = static_cast<uint32_t>(input.below(kMaxBurstBytes + 2))};
   }
-  RingReader reader(memory, kEveryFeature);
-  while (const wire::Packet* packet = reader.read()) check_payload(*packet, reader, memory);
+  RingReader reader(memory);
+  while (const wire::Packet* packet = reader.read()) check_payload(*packet, memory);
   for (Record& record : records) record.stamp = 0;
 }
 
@@ -44,25 +42,32 @@ void run(Input& input) {
       input,
       [&](wire::Packet& packet) {
         RingWriter writer(*memory);
-        require(writer.write(packet), "a packet can be written");
+        // A packet that follows another of its queue pair may be packed.
+        const bool follows = input.flag();
+        const wire::Packet leader{.path = packet.path,
+                                  .partition_key = packet.partition_key,
+                                  .destination_qp = packet.destination_qp,
+                                  .psn = packet.psn - 1,
+                                  .source_qp = packet.source_qp};
+        require((!follows || writer.write(leader)) && writer.write(packet), "a packet can be written");
         writer.publish();
         const auto records = std::as_writable_bytes(std::span(memory->records).first(kRecordsInPlay));
         input.patch(records);
         input.patch(std::span(memory->bulk).first(2 * kCacheLine));
 
-        RingReader reader(*memory, kEveryFeature);
+        RingReader reader(*memory);
+        if (follows) reader.read();
         const wire::Packet* read = reader.read();
         if (read != nullptr) {
           require(wire::is_well_formed(*read), "a packet from a ring is well formed");
-          check_payload(*read, reader, *memory);
+          check_payload(*read, *memory);
           packet = *read;
-          if (reader.loan().address != 0) packet.payload = nullptr;
         }
         // A short payload lies in its record, so only the stamps are cleared.
         for (Record& record : std::span(memory->records).first(kRecordsInPlay)) record.stamp = 0;
         return read != nullptr;
       },
-      true);
+      8);
 }
 
 }  // namespace verbena::fuzz

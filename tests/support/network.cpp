@@ -18,10 +18,6 @@ bool Network::send(const wire::Packet& packet) {
 void Network::inject(const wire::Packet& packet) { launch_parts(packet, now_); }
 
 void Network::launch_parts(const wire::Packet& packet, Time departure) {
-  if (packet.opcode == wire::Opcode::kTrain) {
-    ++trains_sent;
-    return launch(packet, departure);
-  }
   // Links cut bursts anywhere, and faults fall on the parts.
   for (uint32_t index = 0; index < packet.count;) {
     const uint32_t count = filter ? 1 : 1 + random_.below(packet.count - index);

@@ -60,8 +60,6 @@ class Network final : engine::PacketSink {
   Duration delay = std::chrono::microseconds(10);
   Duration packet_time = std::chrono::nanoseconds(200);
   uint32_t max_burst = 1;
-  using PacketSink::takes_trains;
-  uint64_t trains_sent = 0;
   /// Sees each packet that is sent, and may change it. False drops it.
   std::function<bool(wire::Packet&)> filter;
   /// Sees each packet that arrives, whether or not a node has its address. It may call inject().

@@ -13,7 +13,7 @@
 #include "core/engine/queue_pair_table.hpp"
 #include "core/engine/recovery/block_pool.hpp"
 #include "core/engine/recovery/holding_area.hpp"
-#include "core/engine/reliable/afterlife.hpp"
+#include "core/engine/reliable/time_wait.hpp"
 #include "core/engine/scheduling/lane.hpp"
 #include "core/engine/scheduling/timers.hpp"
 #include "core/engine/unreliable/groups.hpp"
@@ -70,14 +70,13 @@ struct Device {
   BlockPool send_pool;
   BlockPool receive_pool;
   HoldingArea holding_area;
-  Afterlife afterlife;
+  TimeWait time_wait;
   Groups groups;
   uint32_t stateful_connections = 0;
   std::unique_ptr<stateless::Server> stateless_server;  ///< Made for the first stateless connection.
   mutable std::map<Qpn, std::string> blamed;
   mutable std::pair<Qpn, std::string> last_drop;
   std::vector<std::byte> scratch;  ///< For a packet that is gathered from several segments.
-  std::vector<std::byte> train;    ///< The cars of one that is being made up.
   QueuePairTable queue_pairs;      ///< Last, so that they go before what they use.
 };
 

@@ -63,7 +63,7 @@ void explain_unclaimed(const Device& device, const wire::Packet& packet) {
     }
     return;
   }
-  if (device.afterlife.answer(packet, now)) return;
+  if (device.time_wait.answer(packet, now)) return;
   device.counters.unknown_queue_pair += packet.count;
   if (wire::info(packet.opcode).has(wire::kFirst)) explain_unclaimed(device, packet);
 }
@@ -77,14 +77,6 @@ void dispatch_stateless(Device& device, const wire::Packet& packet, Time now) {
   QueuePair* queue_pair = receiver(device, packet.destination_qp, QueuePairType::kRc, packet.path.source);
   if (queue_pair == nullptr) return dispatch_unclaimed(device, packet, now);
   stateless::deliver(*queue_pair, packet, now);
-}
-
-void dispatch_train(Device& device, const wire::Packet& packet, Time now) {
-  wire::TrainReader train(packet);
-  QueuePair* queue_pair = receiver(device, packet.destination_qp, QueuePairType::kRc, packet.path.source);
-  if (queue_pair != nullptr) queue_pair->transport()->handle_train(train, now);
-  while (const wire::Packet* car = train.next()) dispatch(device, *car, now);
-  device.counters.malformed_packets += train.left();
 }
 
 }  // namespace
@@ -102,7 +94,6 @@ void dispatch(Device& device, const wire::Packet& packet, Time now) {
   if (wire::info(packet.opcode).operation == wire::Operation::kStateless) [[unlikely]] {
     return dispatch_stateless(device, packet, now);
   }
-  if (packet.opcode == wire::Opcode::kTrain) return dispatch_train(device, packet, now);
   QueuePair* queue_pair =
       receiver(device, packet.destination_qp, type_for(packet.opcode), packet.path.source);
   if (queue_pair == nullptr) return dispatch_unclaimed(device, packet, now);

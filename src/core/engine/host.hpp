@@ -26,6 +26,12 @@ struct LaneConfig {
   uint64_t window_bytes = 0;
   /// What each packet takes of that window besides its payload.
   uint32_t packet_overhead = 0;
+  /// A queue pair's turn goes on to its next message until it has sent this many packets. Packets in a row
+  /// share an acknowledgement, and a link can pack them.
+  uint32_t batch_packets = 1;
+  /// After a time-out, go-back-N resends only the oldest packet and the newest, and waits longer. For a lane
+  /// to a buffer whose reader may only be slow: copies of a whole window would keep it from ever catching up.
+  bool probes_after_timeout = false;
 };
 
 struct Route {
@@ -37,21 +43,17 @@ struct Route {
   Duration round_trip = std::chrono::milliseconds(1);
 };
 
-/// Takes the packets of one lane.
+/// Takes the packets of one lane, a batch in each Nic::transmit.
 class PacketSink {
  public:
   /// The largest burst that send() takes now. With room for one packet there must be room for an MTU of
-  /// bytes. The engine stops at 0 packets. send() keeps both up to date.
+  /// bytes. The engine stops at 0 packets. send() keeps both up to date. With packets and no bytes, it
+  /// takes only ACKs and NAKs.
   uint32_t room_packets = 0;
   uint32_t room_bytes = UINT32_MAX;
-  /// If larger, it replaces `room_bytes` for a burst of an RC WRITE.
-  uint32_t room_for_write = 0;
-  /// Whether send() takes a train of up to `room_packets` messages and 17 KiB: see wire/train.hpp.
-  bool takes_trains = false;
 
   /// Must not call the Nic. False if the payload, which may be the application's memory, cannot be read;
-  /// nothing is sent then. Only an RC WRITE's payload from a region may be read after the call: until it is
-  /// acknowledged, or Host::handle_revocation is called.
+  /// nothing is sent then.
   virtual bool send(const wire::Packet& packet) = 0;
 
  protected:
@@ -70,6 +72,13 @@ enum class EventType : uint8_t {
   kLastReceiveReached = 16,
 };
 
+/// Why a peer has not answered.
+enum class PeerSilence : uint8_t {
+  kUnexplained,  ///< As far as anybody knows, the queue pair is gone or the network lost the packets.
+  kBehind,       ///< It is alive, and may not have come to the packets yet.
+  kOverrun,      ///< It is alive, and packets were dropped while one end was not running.
+};
+
 /// What the engine needs from the world. It calls these from inside Nic's functions, so they must not call
 /// the Nic back, except that route() may call Nic::configure_lane. The defaults suit trusted memory.
 class Host {
@@ -78,6 +87,10 @@ class Host {
   virtual Route route(Qpn local, const wire::Path& path, Qpn remote) = 0;
   /// Asked when an RC queue pair becomes ready to send. Null: no congestion control.
   virtual std::unique_ptr<congestion::Controller> make_controller(Qpn local, const wire::Path& path);
+  /// Asked at a time-out, about packets that left by `sent_at`. Only kUnexplained uses up a retry.
+  virtual PeerSilence judge_silence(const wire::Path& /*path*/, Qpn /*remote*/, Time /*sent_at*/) {
+    return PeerSilence::kUnexplained;
+  }
 
   /// Every access to application memory is one of these three, or a PacketSink's. Each reports a fault by
   /// returning false or nothing. A program that watches the last byte of a copy must find the rest in place.
@@ -91,8 +104,6 @@ class Host {
   virtual void handle_event(EventType /*type*/, void* /*owner*/) {}
   /// A datagram for QP1 that is not a hello.
   virtual void handle_management_datagram(const wire::Packet& /*packet*/) {}
-  /// Some answer of Nic::find_writable is about to stop being true, other than by its PSN.
-  virtual void handle_revocation() {}
   /// The NIC used this queue pair's context to send or receive a packet.
   virtual void handle_state_touch(Qpn /*queue_pair*/) {}
   /// Why a request failed or a packet was refused, with the values.

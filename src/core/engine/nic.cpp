@@ -26,13 +26,9 @@ Nic::~Nic() = default;
 
 Result<Key> Nic::register_region(const RegionSpec& spec) { return device_->keys.add_region(spec); }
 Result<> Nic::reregister_region(Key key, const RegionSpec& spec) {
-  device_->host.handle_revocation();
   return device_->keys.change_region(key, spec);
 }
-Result<> Nic::deregister_region(Key key) {
-  device_->host.handle_revocation();
-  return device_->keys.remove_region(key);
-}
+Result<> Nic::deregister_region(Key key) { return device_->keys.remove_region(key); }
 Result<Key> Nic::allocate_window(Domain domain, WindowType type) {
   return device_->keys.add_window(domain, type);
 }
@@ -91,20 +87,7 @@ Qpn Nic::number(const QueuePair& queue_pair) { return queue_pair.number; }
 const QueuePairSpec& Nic::spec(const QueuePair& queue_pair) { return queue_pair.spec; }
 const QueuePairCounters& Nic::counters(const QueuePair& queue_pair) { return queue_pair.counters; }
 uint32_t Nic::sends_outstanding(const QueuePair& queue_pair) { return queue_pair.sends.size(); }
-QueuePair* Nic::find_queue_pair(Qpn number) { return device_->queue_pairs.find(number); }
 std::vector<QueuePair*> Nic::queue_pairs() { return device_->queue_pairs.all(); }
-
-std::optional<Writable> Nic::find_writable(Qpn number, Key key) const {
-  const QueuePair* queue_pair = device_->queue_pairs.find(number);
-  const RegionSpec* region = device_->keys.find_region(key);
-  if (queue_pair == nullptr || queue_pair->transport() == nullptr || region == nullptr) return std::nullopt;
-  const auto psn = queue_pair->transport()->open_psn();
-  if (!psn || !region->location || region->domain != queue_pair->spec.domain ||
-      (region->access & queue_pair->attributes.access & kRemoteWrite) == 0) {
-    return std::nullopt;
-  }
-  return Writable{region->address, region->length, *region->location, *psn};
-}
 
 Attributes Nic::query(const QueuePair& queue_pair) {
   Attributes attributes = queue_pair.attributes;
@@ -129,7 +112,6 @@ Result<> Nic::post_receive(QueuePair& queue_pair, const ReceiveRequest& request,
 void Nic::handle_packet(const wire::Packet& packet, Time now) { dispatch(*device_, packet, now); }
 void Nic::handle_timers(Time now) { device_->timers.ring(now); }
 Time Nic::next_deadline() const { return device_->timers.next(); }
-Time Nic::linger_until() const { return device_->afterlife.until(); }
 
 void Nic::configure_lane(LaneId lane, const LaneConfig& config) { device_->lanes[lane].config = config; }
 std::span<const LaneId> Nic::busy_lanes() { return device_->lanes.busy(); }
@@ -149,6 +131,9 @@ bool Nic::has_data(LaneId id) const {
 void Nic::transmit(LaneId lane, PacketSink& sink, Time now) {
   device_->lanes[lane].transmit(sink, device_->config.arbitration, now);
 }
+
+void Nic::start_round(LaneId lane) { device_->lanes[lane].start_round(); }
+bool Nic::round_is_over(LaneId lane) const { return device_->lanes[lane].round_is_over(); }
 
 size_t Nic::connection_state_bytes() const {
   const auto& server = device_->stateless_server;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,14 +18,6 @@ namespace verbena::engine {
 
 class QueuePair;
 struct Device;
-
-/// Memory that a queue pair's peer may write, starting with a WRITE at `expected_psn`.
-struct Writable {
-  uint64_t address = 0;
-  uint64_t length = 0;
-  uintptr_t location = 0;
-  Psn expected_psn;
-};
 
 /// The RDMA transport, with no clock, socket or thread of its own. One caller at a time.
 ///
@@ -66,11 +57,7 @@ class Nic {
   static const QueuePairCounters& counters(const QueuePair& queue_pair);
   /// Send requests that are posted and not yet complete.
   static uint32_t sends_outstanding(const QueuePair& queue_pair);
-  QueuePair* find_queue_pair(Qpn number);
   std::vector<QueuePair*> queue_pairs();
-  /// For a link that places WRITEs itself: the whole region of this key, if the RC queue pair is between
-  /// messages and would allow a WRITE to it now. Windows are never given out.
-  std::optional<Writable> find_writable(Qpn queue_pair, Key key) const;
 
   /// What post_send() would refuse, a full queue aside. For posting a batch all or none.
   static Result<> check_send(const QueuePair& queue_pair, const SendRequest& request);
@@ -82,8 +69,6 @@ class Nic {
   void handle_timers(Time now);
   /// May be early, never late. kNever if nothing waits.
   Time next_deadline() const;
-  /// Until when a peer may still resend to a closed queue pair. A process should stay that long.
-  Time linger_until() const;
 
   void configure_lane(LaneId lane, const LaneConfig& config);
   /// The lanes that may have packets. The list lasts until the next call of this function.
@@ -95,6 +80,9 @@ class Nic {
   bool has_data(LaneId lane) const;
   /// Fills the sink with the lane's ACKs and NAKs, then with bursts from its queue pairs in turn.
   void transmit(LaneId lane, PacketSink& sink, Time now);
+  /// A round is over when all that the lane had to send at its start has had a turn.
+  void start_round(LaneId lane);
+  bool round_is_over(LaneId lane) const;
 
   /// What the packet path keeps for RC connections, without their queues and what is in flight.
   size_t connection_state_bytes() const;

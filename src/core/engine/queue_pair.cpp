@@ -44,7 +44,6 @@ QueuePair::QueuePair(Device& owner, Qpn own_number, const QueuePairSpec& own_spe
                     spec.max_receive_segments) {}
 
 void QueuePair::replace_transport(std::unique_ptr<Transport> transport, Time now) {
-  device.host.handle_revocation();
   transport_->stop(now);
   transport_ = std::move(transport);
   sends.restart();
@@ -68,7 +67,6 @@ Result<> QueuePair::modify(const Attributes& wanted, uint32_t mask, Time now) {
              wanted.path.destination != attributes.path.destination) {
     return refuse(EOPNOTSUPP, "a connected queue pair cannot move to another peer; reset it first");
   } else {
-    if (transport_) device.host.handle_revocation();
     attributes.drain_notice = false;
     apply_modification(attributes, wanted, mask);
     enter(before, now);
@@ -86,10 +84,7 @@ void QueuePair::enter(State before, Time now) {
 }
 
 void QueuePair::reset(Time now) {
-  if (transport() != nullptr) {
-    device.host.handle_revocation();
-    transport_->stop(now);
-  }
+  if (transport() != nullptr) transport_->stop(now);
   transport_.reset();
   cancel_alarm();
   attributes = {};
@@ -104,7 +99,6 @@ void QueuePair::reset(Time now) {
 
 void QueuePair::fail(Time now, std::optional<EventType> event) {
   if (state() == State::kError) return;
-  if (transport_) device.host.handle_revocation();
   attributes.state = State::kError;
   if (event) {
     ++counters.errors;

@@ -5,7 +5,6 @@
 
 #include "core/engine/host.hpp"
 #include "core/wire/hello.hpp"
-#include "core/wire/train.hpp"
 
 namespace verbena::engine {
 
@@ -30,26 +29,21 @@ class Transport {
   virtual void handle_modified(Time /*now*/) {}
   /// The packet is well formed, and for this queue pair's service and from its peer.
   virtual void handle_packet(const wire::Packet& packet, Time now) = 0;
-  /// The same for a train. It may take any number of the packets; the rest then come one by one.
-  virtual void handle_train(wire::TrainReader& /*train*/, Time /*now*/) {}
   virtual void handle_hello(const wire::Hello& /*hello*/, Time /*now*/) {}
   /// Gives up its turns, timers and share of device-wide pools. May be called from inside the others.
   virtual void stop(Time now) = 0;
 
   virtual Role role() const { return Role::kStateful; }
-  /// The PSN at which a standard RC request would be run at once, if there is one.
-  virtual std::optional<Psn> open_psn() const { return std::nullopt; }
   /// The PSNs that a query shows.
   virtual void report_progress(Psn& /*send*/, Psn& /*receive*/) const {}
 };
 
 /// The most payload that one burst carries now: whole packets, at least one.
-inline uint32_t burst_room(const PacketSink& sink, uint32_t mtu, bool is_reliable_write = false) {
+inline uint32_t burst_room(const PacketSink& sink, uint32_t mtu) {
   // Longer bursts gain nothing, and keep other queue pairs waiting.
   constexpr uint32_t kMaxBurstBytes = 256 << 10;
   if (sink.room_packets == 1) return mtu;
-  const uint32_t bytes = std::max(sink.room_bytes, is_reliable_write ? sink.room_for_write : 0);
-  return std::clamp(std::min(bytes, kMaxBurstBytes) / mtu, 1U, sink.room_packets) * mtu;
+  return std::clamp(std::min(sink.room_bytes, kMaxBurstBytes) / mtu, 1U, sink.room_packets) * mtu;
 }
 
 }  // namespace verbena::engine

@@ -122,7 +122,6 @@ bool decode_packet(std::span<const std::byte> bytes, Packet& packet) {
   const OpcodeInfo& opcode = info(Opcode(header[0]));
   const uint64_t flags = load_big<1>(header + 1);
   const size_t overhead = opcode.header_bytes + (flags >> kPadShift & 3) + kIcrcBytes;
-  if (opcode.operation == Operation::kTrain) return false;
   if (!opcode.valid() || (flags & kHeaderVersionMask) != 0 || bytes.size() < overhead) return false;
   const size_t length = bytes.size() - overhead;
   if (length > (opcode.has(kPayload) ? kMaxPayloadBytes : 0)) return false;

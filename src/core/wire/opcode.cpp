@@ -51,7 +51,6 @@ constexpr std::array<OpcodeInfo, 256> make_opcode_table() {
   row(Opcode::kDatagramImmediate) = describe(kSend, kPayload | kOnly | kDeth | kImmediate);
   row(Opcode::kCongestionNotification) = describe(kCongestionNotification, kOnly, 2);
 
-  row(Opcode::kTrain) = describe(kTrain, kPayload | kOnly);
   row(Opcode::kSelectiveNak) = describe(kSelectiveNak, kOnly | kAeth, 4);
   for (auto code = static_cast<unsigned>(Opcode::kStatelessFirst);
        code <= static_cast<unsigned>(Opcode::kStatelessLast); ++code) {

@@ -38,7 +38,6 @@ enum class Opcode : uint8_t {
   kSelectiveNak = 0xc0,
   kStatelessFirst = 0xc8,
   kStatelessLast = 0xcf,
-  kTrain = 0xfe,  ///< Never on a wire: see train.hpp.
 };
 
 enum class Service : uint8_t { kReliable = 0x00, kUnreliable = 0x20, kDatagram = 0x60 };
@@ -51,7 +50,6 @@ enum class Operation : uint8_t {
   kCompareSwap,
   kFetchAdd,
   kAtomicWrite,
-  kTrain,
   kReadResponse,
   kAcknowledge,
   kAtomicAcknowledge,

@@ -45,7 +45,7 @@ struct Packet {
   uint32_t mtu = 0;     ///< In a burst, the payload of each packet but the last.
   uint32_t length = 0;  ///< Payload bytes, without padding.
   /// Borrowed for the call that hands the packet over. Null with a length: there are no bytes to move,
-  /// because the region is simulated without any, or because a link has already placed them.
+  /// because the region is simulated without any.
   const std::byte* payload = nullptr;
 
   uint64_t remote_address = 0;
@@ -77,7 +77,6 @@ inline bool is_well_formed(const Packet& packet) {
   const OpcodeInfo& opcode = info(packet.opcode);
   if (!opcode.has(kPayload)) return opcode.valid() && packet.length == 0 && packet.count == 1;
   if (packet.count == 1) return true;
-  if (packet.opcode == Opcode::kTrain) return packet.count != 0;
   const bool divisible = opcode.operation == Operation::kSend || opcode.operation == Operation::kWrite ||
                          opcode.operation == Operation::kReadResponse;
   return divisible && !opcode.has(kDeth) && packet.mtu != 0 && packet.count <= Psn::kMask / 2 &&

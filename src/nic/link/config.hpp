@@ -33,8 +33,7 @@ struct Config {
   std::string capture_path;
   /// The most to ask of the kernel for a UDP socket's buffers.
   uint64_t socket_buffer = 4 << 20;
-  bool offload = true;        ///< Use GSO and GRO where the kernel has them.
-  bool direct_writes = true;  ///< Let a shared-memory sender place a lone WRITE itself.
+  bool offload = true;  ///< Use GSO and GRO where the kernel has them.
 };
 
 }  // namespace verbena::nic::link

@@ -12,7 +12,6 @@ std::span<const CounterField> counter_fields() {
       {"bytes_received", &Counters::bytes_received},
       {"shm_packets_sent", &Counters::shm_packets_sent},
       {"udp_packets_sent", &Counters::udp_packets_sent},
-      {"direct_writes", &Counters::direct_writes},
       {"packets_lost_by_fault", &Counters::packets_lost_by_fault},
       {"packets_reordered_by_fault", &Counters::packets_reordered_by_fault},
       {"packets_duplicated_by_fault", &Counters::packets_duplicated_by_fault},

@@ -14,7 +14,6 @@ struct Counters {
   uint64_t bytes_received = 0;
   uint64_t shm_packets_sent = 0;
   uint64_t udp_packets_sent = 0;
-  uint64_t direct_writes = 0;
   uint64_t packets_lost_by_fault = 0;
   uint64_t packets_reordered_by_fault = 0;
   uint64_t packets_duplicated_by_fault = 0;

@@ -76,7 +76,7 @@ Port::~Port() {
 Result<> Port::open_links() {
   auto board = Board::open();
   if (!board) return failure_of(board);
-  auto shm = shm::ShmLink::open(config_, counters_, owner_);
+  auto shm = shm::ShmLink::open(counters_, owner_);
   if (!shm) return failure_of(shm);
   shm_ = std::move(*shm);
   slot_ = shm_->slot();
@@ -145,7 +145,8 @@ Outlet& Port::stage(Outlet& link) {
 
 LaneId Port::shared_lane(uint8_t slot) {
   const auto [entry, is_new] = shared_lanes_.try_emplace(slot);
-  if (is_new) entry->second = add_lane(stage(shm_->outbound(slot)), {});
+  if (is_new)
+    entry->second = add_lane(stage(shm_->outbound(slot)), {.batch_packets = shm::kMaxPackedPackets});
   return entry->second;
 }
 
@@ -209,23 +210,8 @@ bool Port::send(const wire::Packet& packet, Time now) {
   return readable && (!needs_udp || send_alone(*udp_outlet_, packet, now));
 }
 
-void Port::set_up(bool up) {
-  revoke_writes();
-  up_ = up;
-}
-
-void Port::revoke_writes() { shm_->revoke_grants(); }
-void Port::recall_loans() { shm_->recall_loans(); }
 void Port::await_shared() const { shm_->await_packets(); }
-void Port::ring_owed_doorbells() { shm_->ring_owed_doorbells(); }
-
-std::optional<Writable> Port::find_writable(wire::Qpn queue_pair, wire::Key key) {
-  // A capture needs the bytes.
-  if (!config_.direct_writes || !up_ || capture_) return std::nullopt;
-  return owner_.find_writable(queue_pair, key);
-}
-
-bool Port::receive_shared(Reader reader) { return shm_->receive(*this, reader); }
+bool Port::receive_shared() { return shm_->receive(*this); }
 
 bool Port::receive_udp(Time now) {
   now_ = now;

@@ -49,13 +49,7 @@ class Port final : Receiver {
   Result<> join(const wire::Address& group);
   void leave(const wire::Address& group);
   /// While it is down, every packet in or out is lost.
-  void set_up(bool up);
-  /// Ends every promise that Receiver::find_writable has made.
-  void revoke_writes();
-  /// On return no peer reads a payload that was lent to it: see Receiver::lends_payloads.
-  void recall_loans();
-  /// The program waits for completions, so peers must not sit on the WRITEs that were placed there.
-  void ring_owed_doorbells();
+  void set_up(bool up) { up_ = up; }
 
   /// Lanes are numbered from 0 as they are first asked for, and last as long as the port.
   engine::LaneId lane_to(const wire::Address& destination, wire::Qpn queue_pair, Time now);
@@ -66,7 +60,7 @@ class Port final : Receiver {
   bool send(const wire::Packet& packet, Time now);
 
   /// Hands the owner a bounded batch from the rings. True if there was anything. No system call.
-  bool receive_shared(Reader reader = Reader::kPolling);
+  bool receive_shared();
   /// The same for the UDP socket.
   bool receive_udp(Time now);
   bool receive(Time now) { return static_cast<int>(receive_shared()) + receive_udp(now) != 0; }
@@ -111,7 +105,6 @@ class Port final : Receiver {
   Port(const Config& config, Addresses addresses, Receiver& owner);
   Result<> open_links();
   void handle_packet(const wire::Packet& packet) override;
-  std::optional<Writable> find_writable(wire::Qpn queue_pair, wire::Key key) override;
 
   const Lane& lane_at(engine::LaneId lane) const { return lanes_[static_cast<size_t>(lane)]; }
   engine::LaneId add_lane(Outlet& outlet, const engine::LaneConfig& config);

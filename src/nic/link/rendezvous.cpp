@@ -94,8 +94,6 @@ Result<os::Descriptor> accept_caller(const os::Descriptor& listener) {
   return os::adopt(static_cast<int>(caller), "accept a peer").and_then(require_same_user);
 }
 
-pid_t peer_process(const os::Descriptor& socket) { return peer_credentials(socket).pid; }
-
 Result<> send_errand(const os::Descriptor& socket, Errand errand, const os::Descriptor& file) {
   ErrandMessage message;
   message.errand = errand;

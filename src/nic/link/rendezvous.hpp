@@ -34,9 +34,6 @@ Result<os::Descriptor> dial_slot(uint8_t slot);
 /// EAGAIN: nobody is waiting. EACCES: it was another user's process, and has been turned away.
 Result<os::Descriptor> accept_caller(const os::Descriptor& listener);
 
-/// 0 if it is in another process-id namespace.
-pid_t peer_process(const os::Descriptor& socket);
-
 Result<> send_errand(const os::Descriptor& socket, Errand errand, const os::Descriptor& file);
 /// EAGAIN: it has not come yet. EMFILE: there is no descriptor for its file. In both cases it can be tried
 /// again.

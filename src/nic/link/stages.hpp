@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/wire/framing.hpp"
-#include "core/wire/train.hpp"
 #include "nic/link/capture.hpp"
 #include "nic/link/counters.hpp"
 #include "nic/link/outlet.hpp"
@@ -13,8 +12,6 @@ namespace verbena::nic::link {
 
 /// As Counters counts them.
 inline uint64_t transport_bytes(const wire::Packet& packet) {
-  if (packet.opcode == wire::Opcode::kTrain)
-    return packet.length + uint64_t{packet.count} * wire::kBytesSavedByCar;
   const uint64_t headers =
       wire::info(packet.opcode).header_bytes + uint64_t{packet.count - 1} * wire::kBaseHeaderBytes;
   return headers + uint64_t{packet.count} * wire::kIcrcBytes + packet.length +
@@ -28,8 +25,6 @@ class Relay : public Outlet {
   void begin(Time now) override {
     next_.begin(now);
     take_room_of(next_);
-    room_for_write = next_.room_for_write;
-    takes_trains = next_.takes_trains;
   }
   void flush() override { next_.flush(); }
 
@@ -92,10 +87,6 @@ class Gate final : public Relay {
 class Tap final : public Relay {
  public:
   Tap(Capture& capture, Outlet& next) : Relay(next), capture_(capture) {}
-  void begin(Time now) override {
-    Relay::begin(now);
-    takes_trains = false;
-  }
   bool send(const wire::Packet& packet) override {
     if (!pass_on(packet)) return false;
     capture_.record(packet);

@@ -156,18 +156,6 @@ void Driver::handle_packet(const wire::Packet& packet) {
   for (const TimedAgent& timed : std::vector(agents_)) timed.agent->handle_mad(packet.path, mad, now_);
 }
 
-void Driver::handle_revocation() {
-  if (!port_) return;
-  port_->revoke_writes();
-  port_->recall_loans();
-}
-
-std::optional<link::Writable> Driver::find_writable(wire::Qpn queue_pair, wire::Key key) {
-  const auto region = nic_->find_writable(queue_pair, key);
-  if (!region) return std::nullopt;
-  return link::Writable{region->address, region->length, region->location, region->expected_psn};
-}
-
 void Driver::explain(wire::Qpn queue_pair, std::string_view cause) {
   Runtime::report(fmt::format("queue pair {:#x}: {}", raw(queue_pair), cause));
 }

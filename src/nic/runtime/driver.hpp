@@ -33,9 +33,9 @@ class Driver final : engine::Host, link::Receiver {
   // The steps. They need the port.
 
   /// True if anything came.
-  bool receive(Time now, link::Reader reader, bool with_udp) {
+  bool receive(Time now, bool with_udp) {
     now_ = now;
-    const bool received = port_->receive_shared(reader);
+    const bool received = port_->receive_shared();
     return (with_udp && port_->receive_udp(now)) || received;
   }
   /// Gives each busy lane a bounded turn. True if anything was sent.
@@ -71,13 +71,9 @@ class Driver final : engine::Host, link::Receiver {
   void handle_completion_event(engine::CompletionQueue& queue) override;
   void handle_event(engine::EventType type, void* owner) override;
   void handle_management_datagram(const wire::Packet& packet) override;
-  void handle_revocation() override;
   void explain(wire::Qpn queue_pair, std::string_view cause) override;
 
   void handle_packet(const wire::Packet& packet) override;
-  std::optional<link::Writable> find_writable(wire::Qpn queue_pair, wire::Key key) override;
-  bool lends_payloads() const override { return true; }
-  bool takes_trains() const override { return true; }
   std::string describe() override;
   void explain(std::string_view cause) override;
 

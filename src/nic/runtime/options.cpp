@@ -119,9 +119,6 @@ constexpr OptionSpec kOptions[] = {
      }},
     {"--offload", "VERBENA_OFFLOAD", "on|off", "Use UDP segmentation and receive offload, GSO and GRO (on)",
      [](Text text, Options& options) { return choose_switch(options.link.offload, text); }},
-    {"--direct-writes", "VERBENA_DIRECT_WRITES", "on|off",
-     "On shared memory, copy WRITEs straight between the processes where the kernel allows it (on)",
-     [](Text text, Options& options) { return choose_switch(options.link.direct_writes, text); }},
 };
 
 }  // namespace

@@ -19,8 +19,6 @@ constexpr uint32_t kPostsInSharedBatch = 20;
 constexpr uint32_t kPostsInUdpBatch = 48;
 /// With so many from one poll, the peer streams, and waits for acknowledgements and not for an answer.
 constexpr size_t kCompletionsOfStream = 8;
-/// Posts that come closer together are one burst.
-constexpr Duration kBurstGap = 1us;
 /// A program that stays away longer between two polls has work of its own, and is not waiting.
 constexpr Duration kTightLoop = 5us;
 constexpr Duration kLongestLinger = 2s;
@@ -38,12 +36,9 @@ void Progress::note_call(Time now) {
 }
 
 void Progress::send_posts(Time now) {
-  const bool in_burst = posts_waiting_ != 0 || now - posted_at_ < kBurstGap;
   note_call(now);
   posted_at_ = now;
   idle_since_ = kNever;
-  // A program that watches its memory answers a WRITE before the WRITE's record has been read.
-  if (!in_burst) driver_.receive(now, link::Reader::kPosting, false);
   driver_.transmit(now);
   update_thread();
 
@@ -68,11 +63,11 @@ void Progress::from_poll(const engine::CompletionQueue& queue) {
   if (!queue.armed()) polled_.store(true, std::memory_order_relaxed);
 
   const bool sent = driver_.transmit(now);
-  if (std::exchange(posted_since_poll_, false)) driver_.port()->ring_owed_doorbells();
+  posted_since_poll_ = false;
   const bool with_udp = polls_udp(now);
   // A tight look notices a packet sooner than the program's own loop would.
   if (idle_since_ != kNever && !with_udp) driver_.port()->await_shared();
-  const bool received = driver_.receive(now, link::Reader::kPolling, with_udp);
+  const bool received = driver_.receive(now, with_udp);
   driver_.handle_timers(now);
   const bool write_came = driver_.take_short_write();
   if (!queue.empty() && queue.size() < kCompletionsOfStream &&
@@ -110,9 +105,7 @@ void Progress::prepare_to_sleep() {
 void Progress::drive() {
   const Time now = driver_.now();
   driver_.transmit(now);
-  // A WRITE that a peer has placed must be read before its region can go.
-  driver_.port()->revoke_writes();
-  driver_.receive(now, link::Reader::kPolling, polls_udp(now));
+  driver_.receive(now, polls_udp(now));
   driver_.handle_timers(now);
   driver_.transmit(now);
   update_thread();

@@ -60,8 +60,7 @@ void Progress::run() {
 
 bool Progress::step(Time now) {
   driver_.take_short_write();
-  const bool received =
-      driver_.receive(now, standing_by_ && polled_ ? link::Reader::kPolling : link::Reader::kWoken, true);
+  const bool received = driver_.receive(now, true);
   driver_.handle_timers(now);
   // A program that watches its memory is about to answer that WRITE. If the acknowledgement goes with the
   // answer, the peer is still polling when both come, and from then on neither end needs its thread.
@@ -85,7 +84,7 @@ void Progress::spin() {
     }
     now = driver_.now();
     if (now - served_at > kLongestNap) driver_.port()->serve(served_at = now);
-    const bool received = driver_.receive(now, link::Reader::kPolling, polls_udp(now) || served_at == now);
+    const bool received = driver_.receive(now, polls_udp(now) || served_at == now);
     driver_.handle_timers(now);
     if (driver_.transmit(now) || received) busy_at = now;
   }

@@ -1,7 +1,6 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -75,20 +74,6 @@ Finding check_shared_memory() {
           fmt::format("works; {} of this user's processes have the device", nic::link::live_slots().size())};
 }
 
-Finding check_ptrace_scope() {
-  const std::string subject = "ptrace scope";
-  const std::string effect = ", so a lone shared-memory WRITE waits for its target's thread, which is slower";
-  char byte = 0;
-  const iovec self{&byte, 1};
-  if (process_vm_writev(getpid(), &self, 1, &self, 1, 0) != 1) {
-    return {subject, kWarning, "process_vm_writev is refused" + effect,
-            "allow it in the seccomp profile; with Docker, --cap-add SYS_PTRACE"};
-  }
-  const int scope = std::atoi(os::read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0").c_str());
-  if (scope == 0) return {subject, kFine, "a sender may place a WRITE in its peer's memory"};
-  return {subject, kWarning, fmt::format("it is {}{}", scope, effect), "sysctl kernel.yama.ptrace_scope=0"};
-}
-
 Finding check_socket_buffers(int socket, const nic::link::Config& config) {
   // The kernel reports twice what it granted.
   const uint64_t granted = nic::link::udp::receive_buffer_bytes(socket) / 2;
@@ -140,7 +125,6 @@ std::vector<Finding> check_network(const nic::link::Config& config) {
 std::vector<Finding> check_machine(const nic::link::Config& config) {
   std::vector<Finding> findings = check_libraries();
   findings.push_back(check_shared_memory());
-  findings.push_back(check_ptrace_scope());
   for (Finding& finding : check_network(config)) findings.push_back(std::move(finding));
   return findings;
 }

@@ -173,12 +173,12 @@ class Run {
     for (int i = 0; i < 2; ++i) {
       nodes_[i] = &network_.add_node(choose_config(random_, setup, i == 1));
       if (random_.chance(0.5))
-        nodes_[i]->nic.configure_lane({}, {pick<uint64_t>(random_, {1, 6000, 50000}), 40});
+        nodes_[i]->nic.configure_lane({}, {pick<uint64_t>(random_, {1, 6000, 50000}), 40,
+                                           pick(random_, {1U, 4U}), random_.chance(0.5)});
     }
     network_.max_burst = pick(random_, {1U, 8U});
     network_.filter = setup.bug;
     if (!setup.bug) {
-      network_.takes_trains = random_.chance(0.5);
       network_.faults = {pick(random_, {0.0, 0.01, 0.05, 0.2}), pick(random_, {0.0, 0.02, 0.2}),
                          pick(random_, {0.0, 0.02, 0.2}), pick<Duration>(random_, {3us, 30us, 600us})};
     }
@@ -201,7 +201,6 @@ class Run {
     }
   }
 
-  uint64_t trains_sent() const { return network_.trains_sent; }
   const Counters& counters(int node) const { return nodes_[node]->nic.counters(); }
 
  private:
@@ -258,7 +257,6 @@ ExerciseResult exercise(uint64_t seed, const ExerciseSetup& setup) {
     result.violation = violation.what();
   }
   for (int node = 0; node < 2; ++node) result.counters[node] = run.counters(node);
-  result.trains_sent = run.trains_sent();
   return result;
 }
 

@@ -20,7 +20,6 @@ struct ExerciseSetup {
 struct ExerciseResult {
   std::string violation;  ///< Empty if all held.
   Counters counters[2];
-  uint64_t trains_sent = 0;
 };
 
 /// Runs random RC traffic both ways between two engines. The seed picks the settings, the requests and the

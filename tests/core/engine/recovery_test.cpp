@@ -42,16 +42,17 @@ TEST(Recovery, GoBackNResendsAllThatFollowed) {
   EXPECT_EQ(pair.b.nic.counters().selective_naks_sent, 0U);
 }
 
-TEST(Recovery, ATimeOutOnALaneWithAWindowDoesNotFloodASlowPeer) {
+TEST(Recovery, ProbesAfterATimeOutDoNotFloodASlowPeer) {
+  constexpr LaneConfig kToABuffer{.window_bytes = 1 << 20, .probes_after_timeout = true};
   Pair slow(kGoBackN, kGoBackN);
-  slow.a.nic.configure_lane({}, {.window_bytes = 1 << 20});
+  slow.a.nic.configure_lane({}, kToABuffer);
   slow.network.delay = 400ms;  // The round trip is longer than eight plain time-outs.
   transfer(slow, Verb::kWrite, {});
   EXPECT_EQ(slow.a.nic.counters().timeouts, 4U);
   EXPECT_EQ(slow.a.nic.counters().packets_resent, 8U);
 
   Pair reading(kGoBackN, kGoBackN);
-  reading.a.nic.configure_lane({}, {.window_bytes = 1 << 20});
+  reading.a.nic.configure_lane({}, kToABuffer);
   reading.connect();
   reading.network.delay = 50ms;
   for (int i = 0; i < 10; ++i) reading.post(Verb::kRead, 10'000);
@@ -60,7 +61,7 @@ TEST(Recovery, ATimeOutOnALaneWithAWindowDoesNotFloodASlowPeer) {
   EXPECT_EQ(Nic::counters(*reading.b.queue_pair).bytes_sent, 120'000U);
 
   Pair lossy(kGoBackN, kGoBackN);
-  lossy.a.nic.configure_lane({}, {.window_bytes = 1 << 20});
+  lossy.a.nic.configure_lane({}, kToABuffer);
   std::map<uint32_t, int> tail;
   for (uint32_t psn = 50; psn < 100; ++psn) tail[psn] = 1;
   transfer(lossy, Verb::kWrite, tail);

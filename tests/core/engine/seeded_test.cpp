@@ -12,17 +12,14 @@ bool replaying() { return std::getenv("VERBENA_FIRST_SEED") != nullptr; }
 /// Runs the seeds, and gives the sum of both engines' counters.
 Counters run_seeds(const ExerciseSetup& setup) {
   Counters total;
-  uint64_t trains = 0;
   support::for_each_seed(200, [&](uint64_t seed) {
     const ExerciseResult result = exercise(seed, setup);
     EXPECT_EQ(result.violation, "");
-    trains += result.trains_sent;
     for (const CounterField& field : counter_fields()) {
       total.*field.value += result.counters[0].*field.value + result.counters[1].*field.value;
     }
   });
   EXPECT_EQ(total.malformed_packets + total.impossible_naks + total.wrong_tokens, 0U);
-  EXPECT_TRUE(replaying() || setup.stateless || trains > 0);
   return total;
 }
 

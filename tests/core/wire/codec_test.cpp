@@ -81,7 +81,7 @@ TEST(Codec, SeededEveryOpcodeSurvivesARoundTrip) {
   support::for_each_seed(20, [](uint64_t seed) {
     Random random(seed);
     for (unsigned code = 0; code < 256; ++code) {
-      if (!info(Opcode(code)).valid() || Opcode(code) == Opcode::kTrain) continue;
+      if (!info(Opcode(code)).valid()) continue;
       ASSERT_LE(info(Opcode(code)).header_bytes, kMaxHeaderBytes);
       const Bytes payload = random_bytes(random, random.below(70));
       const Packet sent = random_packet(Opcode(code), payload, random);
@@ -119,7 +119,7 @@ TEST(Codec, RefusesMalformedPackets) {
       {"no ICRC", "0400ffff0000000100000000"},
       {"not whole words", "0400ffff00000001000000000100000000"},
       {"unknown opcode", "1f00ffff000000010000000000000000"},
-      {"a train", "fe00ffff000000010000000000000000"},
+      {"an opcode that nobody has", "fe00ffff000000010000000000000000"},
       {"header version 1", "0401ffff000000010000000000000000"},
       {"padding with no payload", "0430ffff000000010000000000000000"},
       {"RETH cut short", "0a00ffff00000001000000001111111100000000"},

@@ -78,9 +78,9 @@ std::string turns_on(const engine::LaneConfig& config, uint32_t room) {
   return log.senders;
 }
 
-TEST(Batching, QueuePairsTakeLongTurnsOnlyWherePacketsAreCostly) {
-  EXPECT_EQ(turns_on({.packet_overhead = 100}, 4), "abab");
-  EXPECT_EQ(turns_on({.packet_overhead = 512}, 65), std::string(32, 'a') + std::string(32, 'b') + 'a');
+TEST(Batching, ATurnLastsForTheLanesBatch) {
+  EXPECT_EQ(turns_on({}, 4), "abab");
+  EXPECT_EQ(turns_on({.batch_packets = 32}, 65), std::string(32, 'a') + std::string(32, 'b') + 'a');
 }
 
 }  // namespace

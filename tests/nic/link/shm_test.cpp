@@ -28,7 +28,7 @@ wire::Packet random_ring_packet(Random& random, const std::vector<std::byte>& by
     packet.payload = &bytes[random.below(kMaxBurstBytes)];
   }
   packet.path.destination = wire::Address::from_ipv4(random.below(8) == 0);
-  packet.psn = wire::Psn(random.below(1 << 24));
+  packet.psn = wire::Psn(random.below(2) == 0 ? random.below(1 << 24) : random.below(3));
   packet.remote_address = packet.words[0] = packet.immediate = packet.msn = random.below(1 << 24);
   return packet;
 }
@@ -52,7 +52,7 @@ TEST(Ring, SeededPacketsComeOutAsTheyWentIn) {
     for (std::byte& byte : bytes) byte = std::byte(random.below(256));
     const auto memory = std::make_unique<RingMemory>();
     RingWriter writer(*memory);
-    RingReader reader(*memory, kTakesTrains);
+    RingReader reader(*memory);
     std::deque<wire::Packet> waiting;
     for (int round = 0; round < 50; ++round) {
       ASSERT_TRUE(!waiting.empty() || writer.has_room(64)) << "an empty ring is full";
@@ -81,10 +81,11 @@ TEST(Ring, SeededGarbageNeverPointsOutsideTheRing) {
       record.stamp = i + 1;
       record.body.header = {
           .opcode = wire::Opcode(random.below(random.below(16) == 0 ? 256 : 12)),
-          .flags = static_cast<uint8_t>(random.below(random.below(16) == 0 ? 256 : 16)),
+          .flags = static_cast<uint8_t>(random.below(random.below(16) == 0 ? 256 : 32)),
+          .mtu = static_cast<uint16_t>(random.below(8) == 0 ? random.below(64) : 0),
           .length = static_cast<uint32_t>(random.below(random.below(32) == 0 ? UINT32_MAX : kMaxBurstBytes))};
     }
-    RingReader reader(*memory, kTakesTrains);
+    RingReader reader(*memory);
     for (const wire::Packet* packet = nullptr; (packet = reader.read()) != nullptr; ++accepted) {
       const auto offset = packet->payload - reinterpret_cast<const std::byte*>(memory.get());
       ASSERT_TRUE(wire::is_well_formed(*packet));
@@ -96,25 +97,47 @@ TEST(Ring, SeededGarbageNeverPointsOutsideTheRing) {
   EXPECT_GT(accepted + refused, 0);
 }
 
-TEST(Ring, TakesOnlyTheFeaturesThatItsReaderNamed) {
-  const std::vector<std::byte> bytes(kLongestLoan);
-  const auto takes = [](uint32_t features, const wire::Packet& packet, bool lend) {
-    const auto memory = std::make_unique<RingMemory>();
-    RingWriter writer(*memory);
-    EXPECT_TRUE(writer.write(packet, lend));
-    writer.publish();
-    return RingReader(*memory, features).read() != nullptr;
-  };
-  const wire::Packet train{.opcode = wire::Opcode::kTrain, .count = 2, .length = 8, .payload = bytes.data()};
-  EXPECT_TRUE(takes(kTakesTrains, train, false));
-  EXPECT_FALSE(takes(kTakesLoans, train, false));
-  const wire::Packet write{.opcode = wire::Opcode::kWriteOnly,
-                           .count = kLongestLoan / 4096,
-                           .mtu = 4096,
-                           .length = kLongestLoan,
-                           .payload = bytes.data()};
-  EXPECT_TRUE(takes(kTakesLoans, write, true));
-  EXPECT_FALSE(takes(kTakesTrains, write, true));
+TEST(Ring, PacksShortPacketsInARowAndKeepsEachWhole) {
+  const auto memory = std::make_unique<RingMemory>();
+  RingWriter writer(*memory);
+  RingReader reader(*memory);
+  const std::string text = "the payloads are the ends of this sentence";
+  std::vector<wire::Packet> packets;
+  for (uint32_t i = 0; i < 20; ++i) {
+    packets.push_back({.opcode = i % 3 == 0 ? wire::Opcode::kWriteOnlyImmediate : wire::Opcode::kSendOnly,
+                       .psn = wire::Psn(wire::Psn::kMask - 5) + i,
+                       .length = i,
+                       .payload = reinterpret_cast<const std::byte*>(text.data() + text.size() - i),
+                       .remote_address = 8 * i,
+                       .immediate = i});
+    ASSERT_TRUE(writer.write(packets.back()));
+  }
+  EXPECT_EQ(reader.read(), nullptr);
+  writer.publish();
+  EXPECT_EQ(memory->records[3].stamp, 0U) << "an envelope, the first packet and the packed rest";
+  for (const wire::Packet& written : packets) {
+    const wire::Packet* packet = reader.read();
+    ASSERT_NE(packet, nullptr);
+    expect_same_packet(*packet, written);
+  }
+  EXPECT_EQ(reader.read(), nullptr);
+}
+
+TEST(Ring, GivesUpWhatADeadWriterHadNotPublished) {
+  const auto memory = std::make_unique<RingMemory>();
+  RingWriter writer(*memory);
+  RingReader reader(*memory);
+  for (const uint32_t psn : {1, 7}) {
+    ASSERT_TRUE(writer.write({.opcode = wire::Opcode::kAcknowledge, .psn = wire::Psn(psn)}));
+    if (psn == 1) writer.publish();
+  }
+  ASSERT_NE(reader.read(), nullptr);
+  ASSERT_EQ(reader.read(), nullptr);
+  reader.note_writer_gone();
+  const wire::Packet* last = reader.read();
+  ASSERT_NE(last, nullptr);
+  EXPECT_EQ(last->psn, wire::Psn(7));
+  EXPECT_EQ(reader.read(), nullptr);
 }
 
 TEST(Ring, NeedsAFileThatCannotShrink) {
@@ -123,77 +146,6 @@ TEST(Ring, NeedsAFileThatCannotShrink) {
   EXPECT_FALSE(os::map_sealed_file(loose, 4096));
   EXPECT_FALSE(os::map_sealed_file(*os::make_sealed_file("short", 4096), 8192));
   EXPECT_TRUE(os::map_sealed_file(*os::make_sealed_file("right", 4096), 4096));
-}
-
-class Grants : public testing::Test {
- protected:
-  Grants() {
-    offer(slot, {.position = 10,
-                 .region = {0x1000, sizeof region, reinterpret_cast<uintptr_t>(region.data()), write.psn}});
-  }
-
-  GrantSlot slot{};
-  std::array<char, 32> region{};
-  wire::Packet write{.psn = wire::Psn(5),
-                     .length = 13,
-                     .payload = reinterpret_cast<const std::byte*>("hello, world"),
-                     .remote_address = 0x1000 + 19,
-                     .dma_length = 13};
-};
-
-TEST_F(Grants, CoverOneWriteInOrderAndInsideTheRegion) {
-  {
-    Placement placement(slot);
-    const auto allows = [&](auto change) {
-      wire::Packet changed = write;
-      change(changed);
-      return placement.allows(changed, 10);
-    };
-    EXPECT_FALSE(allows([](auto& packet) { ++packet.remote_address; }));
-    EXPECT_FALSE(allows([](auto& packet) { packet.remote_address = 0xfff; }));
-    EXPECT_FALSE(allows([](auto& packet) { packet.psn = packet.psn + 1; }));
-    EXPECT_FALSE(allows([](auto& packet) { packet.remote_key = wire::Key{1}; }));
-    EXPECT_FALSE(allows([](auto& packet) { packet.destination_qp = wire::Qpn{1}; }));
-    EXPECT_FALSE(placement.allows(write, 11)) << "it would overtake a request in the ring";
-    ASSERT_TRUE(placement.allows(write, 10));
-    ASSERT_TRUE(placement.place(write, getpid()));
-    EXPECT_STREQ(&region[19], "hello, world");
-  }
-  EXPECT_FALSE(Placement(slot).allows(write, 10));
-}
-
-TEST_F(Grants, AreRevokedEvenFromAWriterThatStoppedAfterItsCheck) {
-  const pid_t stopped = fork();
-  if (stopped == 0) _exit(raise(SIGSTOP));
-  waitpid(stopped, nullptr, WUNTRACED);
-  Placement placement(slot);
-  ASSERT_TRUE(placement.allows(write, 10));
-  revoke(slot, stopped);
-  EXPECT_FALSE(placement.place(write, getpid()));
-  EXPECT_EQ(region, decltype(region){});
-  kill(stopped, SIGKILL);
-  waitpid(stopped, nullptr, 0);
-}
-
-TEST(Lender, PushesOnlyWhatIsStillLent) {
-  const std::string source = "lent, kept";
-  const auto start = reinterpret_cast<uintptr_t>(source.data());
-  Lender lender;
-  lender.note_lent({.length = 4, .payload = reinterpret_cast<const std::byte*>(source.data())}, 7);
-  const auto pushed = [&](uint64_t address, uint64_t length) {
-    std::array<char, 16> target{};
-    GrantSlot slot{};
-    offer(slot, {.region = {address, length, reinterpret_cast<uintptr_t>(target.data())}});
-    const bool helped = lender.help(slot, getpid());
-    EXPECT_EQ(withdraw(slot, getpid()), helped);
-    return std::string(target.data());
-  };
-  EXPECT_EQ(pushed(start + 1, 3), "ent");
-  EXPECT_EQ(pushed(start + 1, 4), "");
-  lender.forget_fetched(6);
-  EXPECT_EQ(pushed(start, 4), "lent");
-  lender.forget_fetched(7);
-  EXPECT_EQ(pushed(start, 4), "");
 }
 
 TEST(Board, ShowsNoticesUntilTheirOwnerGoes) {

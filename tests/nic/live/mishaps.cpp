@@ -91,7 +91,6 @@ TEST_F(Unmapped, FileThatWasCutShortIsNoBusError) {
   EXPECT_EQ(pair.client.run(pair.request(IBV_WR_RDMA_WRITE, 100)), IBV_WC_REM_ACCESS_ERR);
 }
 
-/// The target sleeps, which is when a shared-memory sender places WRITEs itself.
 TEST(SleepingTarget, TakesLoneWritesUntilItsMemoryGoes) {
   constexpr uint64_t kWrites = 20;
   const Child child([&](const Child& parent) {

@@ -37,10 +37,6 @@ if ((LIVE_USER == 0)); then
   doctor 1 'LD_PRELOAD is ignored' ./privileged
 fi
 
-LAUNCHER=("$BUILD/bench/forbid_vm_writes")
-doctor 0 '^warning +ptrace scope: process_vm_writev is refused'
-LAUNCHER=()
-
 launch holder exec python3 -c 'import socket, time
 held = socket.socket(type=socket.SOCK_DGRAM)
 held.bind(("127.0.0.1", 4791))

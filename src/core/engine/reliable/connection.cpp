@@ -67,13 +67,6 @@ void Connection::handle_packet(const wire::Packet& packet, Time now) {
   responder_.handle_request(packet, now);
 }
 
-void Connection::handle_train(wire::TrainReader& train, Time now) {
-  // A connection's first packets have more to do.
-  if (role_ != Role::kStateful || greeting_.open()) return;
-  queue_pair_.note_established();
-  responder_.handle_train(train, now);
-}
-
 void Connection::stop(Time now) {
   cancel_alarm();
   queue_pair_.device.stateful_connections -= role_ != Role::kWouldServe;

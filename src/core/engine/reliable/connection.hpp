@@ -15,13 +15,9 @@ class Connection final : public Transport, Timed {
   void start_sending(Time now) override;
   void handle_send_posted(Time now) override;
   void handle_packet(const wire::Packet& packet, Time now) override;
-  void handle_train(wire::TrainReader& train, Time now) override;
   void handle_hello(const wire::Hello& hello, Time now) override;
   void stop(Time now) override;
   Role role() const override { return role_; }
-  std::optional<Psn> open_psn() const override {
-    return role_ == Role::kWouldServe ? std::nullopt : responder_.open_psn();
-  }
   void report_progress(Psn& send, Psn& receive) const override;
 
  private:

@@ -36,15 +36,6 @@ void Responder::handle_request(const wire::Packet& packet, Time now) {
   }
 }
 
-[[gnu::flatten]] void Responder::handle_train(wire::TrainReader& train, Time now) {
-  if (open_psn() != train.next_psn()) return;
-  last_request_at_ = now;
-  while (const wire::Packet* packet = train.next()) {
-    if (!conclude(*packet, placement_.place(*packet, now), now)) return;
-    if (packet->ack_request) acknowledge(*packet, false, now);
-  }
-}
-
 void Responder::handle_partly_new(const wire::Packet& packet, uint32_t behind, Time now) {
   if (packet.opcode == wire::Opcode::kReadRequest) return handle_in_order(packet, now);
   queue_pair_.device.counters.duplicates_received += behind;
@@ -225,7 +216,7 @@ void Responder::stop(Time now) {
   if (failing_ || last_request_at_ <= now - device.config.linger) return;
   wire::Packet ack{.opcode = wire::Opcode::kAcknowledge, .psn = expected() - 1, .msn = msn_};
   queue_pair_.address(ack);
-  device.afterlife.keep({ack, &replies_.ack_lane(), atomics_, last_request_at_ + device.config.linger}, now);
+  device.time_wait.keep({ack, &replies_.ack_lane(), atomics_, last_request_at_ + device.config.linger}, now);
 }
 
 }  // namespace verbena::engine

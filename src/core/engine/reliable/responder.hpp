@@ -5,8 +5,8 @@
 
 #include "core/engine/placement.hpp"
 #include "core/engine/recovery/reorder_buffer.hpp"
-#include "core/engine/reliable/afterlife.hpp"
 #include "core/engine/reliable/replies.hpp"
+#include "core/engine/reliable/time_wait.hpp"
 
 namespace verbena::engine {
 
@@ -16,18 +16,12 @@ class Responder {
   Responder(QueuePair& queue_pair, const Route& route);
 
   void handle_request(const wire::Packet& packet, Time now);
-  /// Runs its requests for as long as they are in order and go through, and acknowledges them together.
-  void handle_train(wire::TrainReader& train, Time now);
   /// From now on, early packets are held and selective NAKs name the holes.
   void enable_selective();
   /// Tells the requester to send again from the expected PSN.
   void ask_to_go_back(const wire::Packet& request, Time now);
   void stop(Time now);
   Psn expected() const { return Psn(expected_); }
-  std::optional<Psn> open_psn() const {
-    if (failing_ || awaiting_resend_ || placement_.mid_message() || holds_packets()) return std::nullopt;
-    return expected();
-  }
 
  private:
   void handle_in_order(const wire::Packet& packet, Time now);

@@ -7,15 +7,12 @@ namespace {
 
 constexpr size_t kMaxControlPackets = 1 << 16;
 constexpr size_t kMaxControlPayloads = 1 << 12;
-/// More than any framing: the lane's packets pass through a kernel.
-constexpr uint32_t kCostlyPacketOverhead = 512;
-constexpr uint32_t kLongTurnPackets = 32;
 
-/// For a lane where each packet is costly: several small messages in a row share one acknowledgement.
-Turn take_long_turn(Sender& sender, PacketSink& sink, Time now) {
-  const uint32_t room_at_end = sink.room_packets - std::min(sink.room_packets, kLongTurnPackets);
+Turn send_batch(Sender& sender, uint32_t packets, PacketSink& sink, Time now) {
+  const uint32_t room_at_end = sink.room_packets - std::min(sink.room_packets, packets);
   Turn turn = sender.take_turn(sink, now);
-  while (turn == Turn::kMore && sender.alone() && sink.room_packets > room_at_end)
+  while (packets > 1 && turn == Turn::kMore && sender.alone() && sink.room_packets > room_at_end &&
+         sink.room_bytes > 0)
     turn = sender.take_turn(sink, now);
   return turn;
 }
@@ -63,11 +60,10 @@ void Lane::transmit(PacketSink& sink, Arbitration arbitration, Time now) {
       continue;
     }
     Link& queue = starved_may_go() ? starved_ : ready_;
-    if (queue.alone()) break;
+    if (queue.alone() || sink.room_bytes == 0) break;
     auto& sender = static_cast<Sender&>(queue.next());
     sender.unlink();
-    const Turn turn = config.packet_overhead < kCostlyPacketOverhead ? sender.take_turn(sink, now)
-                                                                     : take_long_turn(sender, sink, now);
+    const Turn turn = send_batch(sender, config.batch_packets, sink, now);
     if (turn == Turn::kIdle || !sender.alone()) continue;
     if (turn == Turn::kNeedsWindow) {
       sender.link_before(starved_);

@@ -83,6 +83,13 @@ class Lane {
     return position - control_.head_position() < control_.size() ? &control_.at_position(position) : nullptr;
   }
 
+  /// A round is over when each sender that was ready at its start has had a turn.
+  void start_round() {
+    round_end_.unlink();
+    wake(round_end_);
+  }
+  bool round_is_over() const { return round_end_.alone(); }
+
   uint64_t window_used() const { return window_used_; }
   void change_window_use(uint64_t before, uint64_t after) {
     window_used_ += after - before;
@@ -94,6 +101,10 @@ class Lane {
   void transmit(PacketSink& sink, Arbitration arbitration, Time now);
 
  private:
+  struct RoundEnd final : Sender {
+    Turn take_turn(PacketSink& /*sink*/, Time /*now*/) override { return Turn::kIdle; }
+  };
+
   bool starved_may_go() const {
     return !starved_.alone() && (config.window_bytes == 0 || window_used_ < config.window_bytes);
   }
@@ -108,6 +119,7 @@ class Lane {
   uint64_t window_used_ = 0;
   uint64_t bit_;
   uint64_t& busy_;
+  RoundEnd round_end_;
 };
 
 class Lanes {

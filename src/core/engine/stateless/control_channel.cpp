@@ -115,7 +115,7 @@ void ControlChannel::stop(Time now) {
   lane_.append_control() = last;
   Device& device = queue_pair_.device;
   if (device.config.linger > Duration::zero()) {
-    device.afterlife.keep({last, &lane_, {}, now + device.config.linger}, now);
+    device.time_wait.keep({last, &lane_, {}, now + device.config.linger}, now);
   }
 }
 

@@ -4,18 +4,12 @@
 
 namespace verbena::nic::link::shm {
 
-Result<std::unique_ptr<ShmLink>> ShmLink::open(const Config& config, Counters& counters, Receiver& owner) {
+Result<std::unique_ptr<ShmLink>> ShmLink::open(Counters& counters, Receiver& owner) {
   auto listener = listen_at_free_slot();
   if (!listener) return failure_of(listener);
   auto poller = os::Poller::open();
   if (!poller) return failure_of(poller);
   auto link = std::make_unique<ShmLink>(std::move(*listener), std::move(*poller), counters, owner);
-  link->places_writes_ = config.direct_writes && !config.faults.any();
-  // A capture needs each packet, with its bytes.
-  if (config.capture_path.empty()) {
-    link->reader_features_ = (owner.takes_trains() ? uint32_t{kTakesTrains} : 0) |
-                             (link->places_writes_ && owner.lends_payloads() ? uint32_t{kTakesLoans} : 0);
-  }
   if (auto added = link->poller_.add(link->listener_.socket, *link); !added) return failure_of(added);
   return link;
 }
@@ -26,9 +20,7 @@ ShmLink::ShmLink(Listener listener, os::Poller poller, Counters& counters, Recei
 Outbound& ShmLink::outbound(uint8_t slot) {
   Outbound*& known = outbound_by_slot_[slot];
   if (known == nullptr) {
-    known =
-        outbound_.emplace_back(std::make_unique<Outbound>(slot, places_writes_, poller_, counters_, owner_))
-            .get();
+    known = outbound_.emplace_back(std::make_unique<Outbound>(slot, poller_, counters_, owner_)).get();
   }
   return *known;
 }
@@ -37,7 +29,7 @@ void ShmLink::handle_input() {
   for (int i = 0; i < kLastSlot; ++i) {
     auto socket = accept_caller(listener_.socket);
     if (!socket) return note_failure(socket.error());
-    auto inbound = std::make_unique<Inbound>(std::move(*socket), reader_features_);
+    auto inbound = std::make_unique<Inbound>(std::move(*socket));
     if (auto added = poller_.add(inbound->socket(), *inbound); !added) return note_failure(added.error());
     inbound_.push_back(std::move(inbound));
   }
@@ -55,7 +47,6 @@ bool ShmLink::serve() {
       ++counters_.undecodable_packets;
       owner_.explain("a peer's shared memory was overwritten, and is no longer read");
     }
-    inbound->revoke_grant();
     poller_.remove(inbound->socket());
     return true;
   });
@@ -72,14 +63,6 @@ void ShmLink::set_sleeping(bool sleeping) {
   for (const auto& inbound : inbound_) inbound->set_sleeping(sleeping);
   if (!sleeping) return;
   for (const auto& outbound : outbound_) outbound->watch_for_room();
-}
-
-void ShmLink::revoke_grants() {
-  for (const auto& inbound : inbound_) inbound->revoke_grant();
-}
-
-void ShmLink::recall_loans() {
-  for (const auto& outbound : outbound_) outbound->recall_loans();
 }
 
 void ShmLink::handle_timers(Time now) {

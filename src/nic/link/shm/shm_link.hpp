@@ -4,7 +4,6 @@
 #include <memory>
 #include <vector>
 
-#include "nic/link/config.hpp"
 #include "nic/link/rendezvous.hpp"
 #include "nic/link/shm/inbound.hpp"
 #include "nic/link/shm/outbound.hpp"
@@ -15,19 +14,18 @@ namespace verbena::nic::link::shm {
 class ShmLink final : os::Watcher {
  public:
   /// `owner` describes the process and hears of trouble.
-  static Result<std::unique_ptr<ShmLink>> open(const Config& config, Counters& counters, Receiver& owner);
+  static Result<std::unique_ptr<ShmLink>> open(Counters& counters, Receiver& owner);
   ShmLink(Listener listener, os::Poller poller, Counters& counters, Receiver& owner);
 
   uint8_t slot() const { return listener_.slot; }
   Outbound& outbound(uint8_t slot);
 
-  /// A bounded batch from each ring, and help for readers that fetch loans. True if there was anything.
-  bool receive(Receiver& receiver, Reader reader) {
+  /// A bounded batch from each ring. True if there was anything.
+  bool receive(Receiver& receiver) {
     bool any = false;
-    for (const auto& outbound : outbound_) any |= outbound->is_asked_for_help() && outbound->help_reader();
     for (const auto& inbound : inbound_) {
       if (!inbound->has_packets()) continue;
-      inbound->receive(receiver, reader);
+      inbound->receive(receiver);
       any = true;
     }
     return any;
@@ -39,9 +37,6 @@ class ShmLink final : os::Watcher {
       for (const auto& inbound : inbound_) {
         if (inbound->has_packets()) return;
       }
-      for (const auto& outbound : outbound_) {
-        if (outbound->is_asked_for_help()) return;
-      }
     }
   }
 
@@ -51,11 +46,6 @@ class ShmLink final : os::Watcher {
   bool serve();
   /// Whether peers should ring the doorbell when they write, or make room in a full ring.
   void set_sleeping(bool sleeping);
-  void revoke_grants();
-  void recall_loans();
-  void ring_owed_doorbells() {
-    for (const auto& outbound : outbound_) outbound->ring_owed_doorbell();
-  }
   void handle_timers(Time now);
   Time next_deadline() const;
 
@@ -70,8 +60,6 @@ class ShmLink final : os::Watcher {
   os::Poller poller_;
   Counters& counters_;
   Receiver& owner_;
-  uint32_t reader_features_ = 0;
-  bool places_writes_ = false;
   bool starved_ = false;
   int explained_ = 0;
 };

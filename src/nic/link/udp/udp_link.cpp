@@ -16,6 +16,7 @@ namespace {
 constexpr uint32_t kSocketPacketOverhead = 512;
 constexpr uint64_t window_for_socket(uint64_t socket_bytes) { return socket_bytes * 3 / 8; }
 
+constexpr uint32_t kBatchPackets = 32;
 constexpr uint32_t kStreamingDatagrams = 16;
 /// One receive() in so many also looks at the other sockets; after they had a packet, so many in a row do.
 constexpr uint32_t kOthersInterval = 64;
@@ -76,7 +77,9 @@ engine::LaneConfig UdpLink::lane_config(const wire::Address& /*destination*/) co
   const auto on_the_way =
       static_cast<uint64_t>(seconds * static_cast<double>(faults.rate.bits_per_second) / 8);
   return {.window_bytes = window_for_socket(socket_bytes_) + 2 * on_the_way,
-          .packet_overhead = kSocketPacketOverhead};
+          .packet_overhead = kSocketPacketOverhead,
+          .batch_packets = kBatchPackets,
+          .probes_after_timeout = true};
 }
 
 void UdpLink::begin(Time now) {

@@ -30,7 +30,7 @@ class AtomicResults {
 
 /// Answers resends to RC queue pairs that have closed, so that a lost last ACK does not fail the peer.
 /// It touches no memory.
-class Afterlife {
+class TimeWait {
  public:
   struct Remains {
     wire::Packet last_ack;
@@ -42,12 +42,10 @@ class Afterlife {
   void keep(Remains remains, Time now);
   /// False if the packet is no resend to a queue pair that is remembered.
   bool answer(const wire::Packet& packet, Time now);
-  Time until() const { return until_; }
 
  private:
   std::map<Qpn, Remains> remains_;
   Ring<Qpn> by_age_;
-  Time until_{};
 };
 
 }  // namespace verbena::engine

@@ -1,11 +1,11 @@
-#include "core/engine/reliable/afterlife.hpp"
+#include "core/engine/reliable/time_wait.hpp"
 
 #include "core/wire/stateless.hpp"
 
 namespace verbena::engine {
 namespace {
 
-bool repeat_receipt(const Afterlife::Remains& remains, const wire::Packet& packet) {
+bool repeat_receipt(const TimeWait::Remains& remains, const wire::Packet& packet) {
   using namespace wire::stateless;
   if ((packet.opcode != kWorkRequest && packet.opcode != kCompletion) ||
       decode_receipt(packet).token != decode_receipt(remains.last_ack).token) {
@@ -17,18 +17,17 @@ bool repeat_receipt(const Afterlife::Remains& remains, const wire::Packet& packe
 
 }  // namespace
 
-void Afterlife::keep(Remains remains, Time now) {
+void TimeWait::keep(Remains remains, Time now) {
   for (; !by_age_.empty(); by_age_.pop_front()) {
     const auto oldest = remains_.find(by_age_.front());
     if (oldest->second.until > now) break;
     remains_.erase(oldest);
   }
-  until_ = std::max(until_, remains.until);
   const Qpn number = remains.last_ack.source_qp;
   if (remains_.insert_or_assign(number, std::move(remains)).second) by_age_.push_back(number);
 }
 
-bool Afterlife::answer(const wire::Packet& packet, Time now) {
+bool TimeWait::answer(const wire::Packet& packet, Time now) {
   const auto found = remains_.find(packet.destination_qp);
   if (found == remains_.end()) return false;
   const Remains& remains = found->second;

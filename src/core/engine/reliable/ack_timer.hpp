@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/engine/queue_pair.hpp"
+#include "core/engine/reliable/retries.hpp"
+#include "core/engine/transitions.hpp"
+
+namespace verbena::engine {
+
+/// A requester's two waits: the transport's time-out, and the pause after an RNR NAK. Its owner sets an alarm
+/// for deadline().
+class AckTimer {
+ public:
+  enum class Verdict : uint8_t { kWait, kResend, kGiveUp };
+
+  /// The oldest outstanding packet has just left.
+  void start(const QueuePair& queue_pair, Time now, bool backs_off = false) {
+    // Twice and then four times as long, which is the most that IBA allows.
+    const int doublings = backs_off ? std::min<int>(retries_.timeouts(), 2) : 0;
+    started_at_ = now;
+    timeout_at_ =
+        timeout_after(now, queue_pair.attributes.timeout + doublings, queue_pair.device.config.min_timeout);
+  }
+  void stop() { timeout_at_ = kNever; }
+  void note_progress(const QueuePair& queue_pair, bool more_in_flight, Time now) {
+    retries_.reset();
+    more_in_flight ? start(queue_pair, now) : stop();
+  }
+
+  bool pauses(Time now) const { return now < resume_at_; }
+  Time deadline(Time now) const { return pauses(now) ? std::min(resume_at_, timeout_at_) : timeout_at_; }
+
+  Verdict handle_rnr_nak(const QueuePair& queue_pair, wire::Syndrome syndrome, Time now);
+  Verdict handle_timer(const QueuePair& queue_pair, Time now);
+
+ private:
+  Time started_at_;
+  Time timeout_at_ = kNever;
+  Time resume_at_ = Time::min();
+  Retries retries_;
+};
+
+}  // namespace verbena::engine

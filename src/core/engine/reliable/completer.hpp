@@ -1,0 +1,47 @@
+#pragma once
+
+#include "core/engine/queue_pair.hpp"
+#include "core/engine/reliable/selective_requester.hpp"
+#include "core/engine/reliable/stream.hpp"
+
+namespace verbena::engine {
+
+/// Turns one answer from an RC responder into completions, and says what the requester must do next. It sends
+/// nothing, and may fail the queue pair.
+class Completer {
+ public:
+  enum class Verdict : uint8_t {
+    kCarryOn,
+    kStale,     ///< It answers nothing that is outstanding.
+    kGoBack,    ///< Send again from the oldest packet.
+    kNotReady,  ///< The same, after the pause that the RNR NAK names.
+  };
+
+  /// `selective` is null under go-back-N.
+  Completer(QueuePair& queue_pair, Stream& stream, SelectiveRequester* selective, Time now)
+      : queue_pair_(queue_pair), stream_(stream), selective_(selective), now_(now) {}
+
+  Verdict handle(const wire::Packet& answer);
+
+ private:
+  Verdict handle_acknowledgement(wire::Syndrome syndrome, uint64_t count);
+  Verdict handle_selective_nak(const wire::Packet& packet, uint64_t count);
+  Verdict handle_response(const wire::Packet& packet, uint64_t count);
+  Verdict hold_response(const wire::Packet& packet, uint64_t count);
+  /// Takes a response that starts at the oldest packet. False if the queue pair has failed.
+  bool take_response(const wire::Packet& packet);
+  /// Completes what the responder has run. False if a missing response stands in the way.
+  bool complete_executed(uint64_t end);
+  Verdict handle_missing_response(Span arrived);
+  /// Each later answer tells of the same gap.
+  Verdict go_back_once() const {
+    return stream_.acknowledged == stream_.went_back_at ? Verdict::kCarryOn : Verdict::kGoBack;
+  }
+
+  QueuePair& queue_pair_;
+  Stream& stream_;
+  SelectiveRequester* selective_;
+  Time now_;
+};
+
+}  // namespace verbena::engine
