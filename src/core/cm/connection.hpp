@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-
-#include "core/base/time.hpp"
 #include "core/cm/message.hpp"
 
 namespace verbena::cm {
@@ -35,21 +32,11 @@ struct Connection {
   State state = State::kClosed;
   bool is_lookup = false;
   bool is_passive = false;
-  bool was_established = false;
-  bool released = false;  ///< Its user has gone; it stays only to finish with the peer.
-  bool peer_asked_for_time = false;
   wire::Path path;  ///< From this end to the peer.
   Terms terms;
   Offer local;
   Offer remote;
   uint64_t transaction = 0;
-
-  /// What to repeat when it goes unanswered, or when the peer repeats what it answered.
-  std::optional<Message> last_sent;
-  Time deadline = kNever;
-  Time give_up_at = kNever;
-  Time patient_until{};  ///< Before this, a request that finds no listener is sent again.
-  Duration resend_interval{};
 
   /// The READs and atomics that this end must serve at once, and may ask for at once. The reply decides.
   uint8_t responder_resources() const {

@@ -1,20 +1,9 @@
-// The manager's own side: what its user asks for, and what time does. Arriving messages are in arrivals.cpp.
 #include "core/cm/manager.hpp"
 
-#include <algorithm>
 #include <cerrno>
 
 namespace verbena::cm {
 namespace {
-
-constexpr uint8_t kResponseTimeout = 19;  // 2.1 s
-constexpr uint8_t kMaxRetries = 15;
-
-Result<> check_fit(Kind kind, const PrivateData& data) {
-  const size_t capacity = private_data_capacity(kind);
-  if (data.size() <= capacity) return {};
-  return refuse(EINVAL, "the private data is {} B too long for this message", data.size() - capacity);
-}
 
 template <typename T>
 std::optional<T> take_first(std::deque<T>& queue) {
@@ -26,219 +15,138 @@ std::optional<T> take_first(std::deque<T>& queue) {
 
 }  // namespace
 
+/// Access to one connection. When it ends, the manager's indexes follow what the connection did.
+class Manager::Step {
+ public:
+  Step(Manager& manager, CommunicationId id) : manager_(manager), machine_(manager.machines_.at(id)) {
+    manager_.timers_.erase({machine_.deadline(), id});
+  }
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  ~Step() {
+    const Connection& connection = machine_.connection();
+    if (machine_.is_finished()) {
+      manager_.forget(connection.id);
+    } else if (connection.state == State::kClosed) {
+      manager_.unlist_passive_end(connection);
+    } else if (machine_.deadline() != kNever) {
+      manager_.timers_.emplace(machine_.deadline(), connection.id);
+    }
+  }
+  StateMachine* operator->() const { return &machine_; }
+
+ private:
+  Manager& manager_;
+  StateMachine& machine_;
+};
+
 Result<CommunicationId> Manager::connect(const wire::Path& path, const Terms& terms, const Offer& offer,
                                          PrivateData data, Time now) {
-  return start(
-      {.kind = Kind::kRequest, .offer = offer, .terms = terms, .path = path, .private_data = std::move(data)},
-      now);
+  return start({.path = path, .terms = terms, .local = offer}, std::move(data), now);
 }
 
 Result<CommunicationId> Manager::look_up(const wire::Path& path, uint64_t service_id, PrivateData data,
                                          Time now) {
-  return start({.kind = Kind::kLookupRequest,
-                .terms = {.service_id = service_id},
-                .path = path,
-                .private_data = std::move(data)},
-               now);
+  return start({.is_lookup = true, .path = path, .terms = {.service_id = service_id}}, std::move(data), now);
 }
 
-Result<CommunicationId> Manager::start(Message request, Time now) {
-  if (const auto fits = check_fit(request.kind, request.private_data); !fits) return failure_of(fits);
-  if (connections_.size() >= config_.max_connections) {
-    return refuse(ENOMEM, "{} connections are open or in time-wait, which is the limit", connections_.size());
+Result<CommunicationId> Manager::start(Connection connection, PrivateData data, Time now) {
+  const auto fits = check_fit(connection.is_lookup ? Kind::kLookupRequest : Kind::kRequest, data);
+  if (!fits) return failure_of(fits);
+  if (machines_.size() >= config_.max_connections) {
+    return refuse(ENOMEM, "{} connections are open or in time-wait, which is the limit", machines_.size());
   }
-  Connection& connection = create(request.path);
-  connection.state = State::kRequestSent;
-  connection.is_lookup = request.kind == Kind::kLookupRequest;
-  connection.terms = request.terms;
-  connection.patient_until = now + config_.wait_for_listener;
-  request.offer.starting_psn = connection.local.starting_psn;
-  connection.local = request.offer;
   connection.transaction = random_.next();
-  send_until_answered(connection, message_for(connection, request.kind, std::move(request.private_data)),
-                      now);
+  const CommunicationId id = add(connection);
+  Step(*this, id)->send_request(std::move(data), now);
+  return id;
+}
+
+CommunicationId Manager::add(Connection connection) {
+  while (connection.id == CommunicationId{} || machines_.contains(connection.id)) {
+    connection.id = CommunicationId(uint32_t{config_.process} << 24 | random_.below(1 << 24));
+  }
+  connection.local.starting_psn = wire::Psn(random_.next());
+  machines_.try_emplace(connection.id, connection, config_, outbox_);
   return connection.id;
 }
 
 Result<> Manager::accept(CommunicationId id, const Offer& offer, PrivateData data, Time now) {
-  Connection& connection = connections_.at(id);
-  if (connection.state != State::kRequestReceived) {
-    return refuse(EINVAL, "no request waits for an answer: it was answered, or the peer withdrew it");
-  }
-  const Kind kind = connection.is_lookup ? Kind::kLookupReply : Kind::kReply;
-  if (auto fits = check_fit(kind, data); !fits) return fits;
-  const wire::Psn starting_psn = connection.local.starting_psn;
-  connection.local = offer;
-  connection.local.starting_psn = starting_psn;
-  Message reply = message_for(connection, kind, std::move(data));
-  if (connection.is_lookup) {
-    enter(connection, State::kTimeWait, now);
-    send(connection, std::move(reply));
-  } else {
-    enter(connection, State::kReplySent, now);
-    send_until_answered(connection, std::move(reply), now);
-  }
-  return {};
+  return Step(*this, id)->accept(offer, std::move(data), now);
 }
 
-Result<> Manager::confirm(CommunicationId id, Time now) {
-  Connection& connection = connections_.at(id);
-  if (connection.state != State::kReplyReceived) return refuse(EINVAL, "no reply waits to be confirmed");
-  enter(connection, State::kEstablished, now);
-  send(connection, message_for(connection, Kind::kReadyToUse));
-  return {};
-}
+Result<> Manager::confirm(CommunicationId id, Time now) { return Step(*this, id)->confirm(now); }
 
 Result<> Manager::reject(CommunicationId id, RejectReason reason, PrivateData data, Time now) {
-  Connection& connection = connections_.at(id);
-  if (connection.state >= State::kEstablished || (connection.is_lookup && !connection.is_passive)) {
-    return refuse(EINVAL, "only a connection that is being set up can be rejected");
-  }
-  if (auto fits = check_fit(connection.is_lookup ? Kind::kLookupReply : Kind::kReject, data); !fits)
-    return fits;
-  send_reject(connection, reason, std::move(data), now);
-  return {};
+  return Step(*this, id)->reject(reason, std::move(data), now);
 }
 
-Result<> Manager::establish(CommunicationId id, Time now) {
-  Connection& connection = connections_.at(id);
-  if (connection.state == State::kEstablished)
-    return refuse(EISCONN, "the connection is already established");
-  if (connection.state != State::kReplySent) return refuse(EINVAL, "the connection has not been accepted");
-  enter(connection, State::kEstablished, now);
-  report(connection, EventType::kEstablished);
-  return {};
-}
+Result<> Manager::establish(CommunicationId id, Time now) { return Step(*this, id)->establish(now); }
 
-void Manager::disconnect(CommunicationId id, Time now) {
-  Connection& connection = connections_.at(id);
-  if (connection.state == State::kEstablished) {
-    enter(connection, State::kDisconnectSent, now);
-    connection.transaction = random_.next();
-    Message request = message_for(connection, Kind::kDisconnectRequest);
-    request.offer.queue_pair = connection.remote.queue_pair;
-    send_until_answered(connection, std::move(request), now);
-  } else if (connection.state == State::kDisconnectReceived) {
-    enter(connection, State::kTimeWait, now);
-    send(connection, message_for(connection, Kind::kDisconnectReply));
-  }
-}
+void Manager::disconnect(CommunicationId id, Time now) { Step(*this, id)->disconnect(random_.next(), now); }
 
 void Manager::release(CommunicationId id, Time now) {
-  Connection& connection = connections_.at(id);
-  connection.released = true;
-  std::erase_if(events_, [id](const Event& event) { return event.id == id; });
-  const bool asking = connection.state == State::kRequestSent;
-  if (connection.state == State::kClosed || (asking && connection.is_lookup)) return forget(id);
-  if (connection.state >= State::kEstablished) return disconnect(id, now);
-  send_reject(connection, asking ? RejectReason::kTimeout : RejectReason::kConsumer, {}, now);
+  std::erase_if(outbox_.events, [id](const Event& event) { return event.id == id; });
+  Step(*this, id)->release(random_.next(), now);
 }
 
 void Manager::turn_away(CommunicationId id, RejectReason reason, Time now) {
-  send_reject(connections_.at(id), reason, {}, now);
+  reject(id, reason, {}, now);
   forget(id);
 }
 
 void Manager::forget(CommunicationId id) {
-  Connection& connection = connections_.at(id);
-  enter(connection, State::kClosed, {});
-  connections_.erase(id);
+  const StateMachine& machine = machines_.at(id);
+  timers_.erase({machine.deadline(), id});
+  unlist_passive_end(machine.connection());
+  machines_.erase(id);
+}
+
+void Manager::unlist_passive_end(const Connection& connection) {
+  const auto listed = passive_ends_.find({connection.path.destination, connection.peer_id, connection.is_lookup});
+  if (listed != passive_ends_.end() && listed->second == connection.id) passive_ends_.erase(listed);
+}
+
+void Manager::handle_message(const wire::Path& path, const Message& message, Time now) {
+  if (const auto id = receiver_of(path.source, message)) return Step(*this, *id)->handle_message(message, now);
+  // The path is the packet's, not the one written in a request, which could aim us at a third host.
+  const wire::Path back{.source = path.destination, .destination = path.source};
+  if (!is_request(message.kind)) return answer_stray(back, message, outbox_);
+  if (machines_.size() >= config_.max_connections) return;
+  const CommunicationId id = add({.path = back});
+  Step(*this, id)->take_request(message);
+  passive_ends_[{path.source, message.sender, message.kind == Kind::kLookupRequest}] = id;
+}
+
+std::optional<CommunicationId> Manager::receiver_of(const wire::Address& peer, const Message& message) const {
+  // A requester that gives up before any answer does not know our id.
+  if (is_request(message.kind) || (message.kind == Kind::kReject && message.receiver == CommunicationId{})) {
+    const auto known = passive_ends_.find({peer, message.sender, message.kind == Kind::kLookupRequest});
+    return known == passive_ends_.end() ? std::nullopt : std::optional(known->second);
+  }
+  const auto found = machines_.find(message.receiver);
+  if (found == machines_.end() || !found->second.takes(peer, message)) return std::nullopt;
+  return message.receiver;
+}
+
+void Manager::handle_peer_gone(CommunicationId id, Time now) {
+  if (!machines_.contains(id)) return;
+  Step(*this, id)->handle_message({.kind = Kind::kReject, .reason = RejectReason::kConsumer}, now);
 }
 
 void Manager::handle_timers(Time now) {
   while (!timers_.empty() && timers_.begin()->first <= now) {
-    expire(connections_.at(timers_.begin()->second), now);
+    Step(*this, timers_.begin()->second)->handle_deadline(now);
   }
 }
 
-void Manager::expire(Connection& connection, Time now) {
-  if (connection.state == State::kTimeWait) {
-    if (connection.released) return forget(connection.id);
-    enter(connection, State::kClosed, now);
-    if (connection.was_established) report(connection, EventType::kTimeWaitOver);
-  } else if (now >= connection.give_up_at) {
-    report(connection, connection.was_established ? EventType::kDisconnectTimedOut : EventType::kUnreachable);
-    connection.last_sent.reset();
-    enter(connection, State::kTimeWait, now);
-  } else {
-    transmissions_.push_back({connection.path, *connection.last_sent});
-    connection.resend_interval = std::min(2 * connection.resend_interval, config_.longest_resend);
-    set_deadline(connection, std::min(now + connection.resend_interval, connection.give_up_at));
-  }
-}
+std::optional<Event> Manager::poll_event() { return take_first(outbox_.events); }
 
-std::optional<Event> Manager::poll_event() { return take_first(events_); }
-
-std::optional<Transmission> Manager::poll_transmission() { return take_first(transmissions_); }
+std::optional<Transmission> Manager::poll_transmission() { return take_first(outbox_.transmissions); }
 
 const Connection* Manager::find(CommunicationId id) const {
-  const auto found = connections_.find(id);
-  return found == connections_.end() ? nullptr : &found->second;
-}
-
-Connection& Manager::create(const wire::Path& path) {
-  CommunicationId id{};
-  while (id == CommunicationId{} || connections_.contains(id)) {
-    id = CommunicationId(uint32_t{config_.process} << 24 | random_.below(1 << 24));
-  }
-  return connections_[id] = {.id = id, .path = path, .local = {.starting_psn = wire::Psn(random_.next())}};
-}
-
-Message Manager::message_for(const Connection& connection, Kind kind, PrivateData data) const {
-  return {.kind = kind,
-          .transaction = connection.transaction,
-          .sender = connection.id,
-          .receiver = connection.peer_id,
-          .guid = config_.guid,
-          .offer = connection.local,
-          .terms = connection.terms,
-          .path = connection.path,
-          .timeout = kResponseTimeout,
-          .max_retries = kMaxRetries,
-          .private_data = std::move(data)};
-}
-
-void Manager::send(Connection& connection, Message message) {
-  transmissions_.push_back({connection.path, message});
-  connection.last_sent = std::move(message);
-}
-
-void Manager::send_until_answered(Connection& connection, Message message, Time now) {
-  send(connection, std::move(message));
-  connection.resend_interval = config_.first_resend;
-  connection.give_up_at = now + config_.give_up_after;
-  set_deadline(connection, now + connection.resend_interval);
-}
-
-void Manager::send_reject(Connection& connection, RejectReason reason, PrivateData data, Time now) {
-  Message message =
-      message_for(connection, connection.is_lookup ? Kind::kLookupReply : Kind::kReject, std::move(data));
-  message.reason = reason;
-  message.status =
-      reason == RejectReason::kInvalidServiceId ? LookupStatus::kUnsupported : LookupStatus::kRejected;
-  if (connection.state == State::kRequestReceived) message.subject = Subject::kRequest;
-  if (connection.state == State::kReplyReceived) message.subject = Subject::kReply;
-  enter(connection, State::kTimeWait, now);
-  send(connection, std::move(message));
-}
-
-void Manager::enter(Connection& connection, State state, Time now) {
-  if (state == State::kClosed && connection.state != State::kClosed && connection.is_passive) {
-    passive_ends_.erase({connection.path.destination, connection.peer_id, connection.is_lookup});
-  }
-  connection.state = state;
-  connection.was_established |= state == State::kEstablished;
-  set_deadline(connection, state == State::kTimeWait ? now + config_.time_wait : kNever);
-}
-
-void Manager::set_deadline(Connection& connection, Time deadline) {
-  timers_.erase({connection.deadline, connection.id});
-  connection.deadline = deadline;
-  if (deadline != kNever) timers_.emplace(deadline, connection.id);
-}
-
-void Manager::report(const Connection& connection, EventType type, const Message& message) {
-  if (!connection.released) events_.push_back({type, connection.id, message});
+  const auto found = machines_.find(id);
+  return found == machines_.end() ? nullptr : &found->second.connection();
 }
 
 }  // namespace verbena::cm

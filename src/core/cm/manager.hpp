@@ -1,58 +1,19 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
-#include <span>
 #include <tuple>
 #include <unordered_map>
 
 #include "core/base/random.hpp"
 #include "core/base/result.hpp"
-#include "core/cm/connection.hpp"
+#include "core/cm/state_machine.hpp"
 
 namespace verbena::cm {
 
-struct ManagerConfig {
-  uint8_t process = 1;  ///< The top byte of this manager's communication ids.
-  uint64_t guid = 0;
-  uint64_t seed = 0;
-  /// An unanswered message is resent after this, then at doubling intervals up to the longest.
-  Duration first_resend = std::chrono::milliseconds(60);
-  Duration longest_resend = std::chrono::seconds(2);
-  Duration give_up_after = std::chrono::seconds(20);
-  /// How long a request is resent although nothing listens. Programs such as perftest start to listen and to
-  /// connect at the same moment, and count on the milliseconds that hardware takes to create a queue pair.
-  Duration wait_for_listener = std::chrono::milliseconds(400);
-  /// Longer than `longest_resend`, so that a request whose answer was lost is not taken for a new one.
-  Duration time_wait = std::chrono::milliseconds(2500);
-  size_t max_connections = 1 << 18;  ///< Requests beyond it are dropped.
-};
-
-enum class EventType : uint8_t {
-  kRequest,  ///< A new connection or lookup: accept(), reject(), turn_away() or forget() it.
-  kReply,    ///< confirm() or reject() it. The reply to a lookup, good or bad, needs neither.
-  kEstablished,
-  kRejected,
-  kUnreachable,
-  kDisconnected,  ///< If the peer began it, disconnect() sends the reply.
-  kDisconnectTimedOut,
-  kTimeWaitOver,  ///< Only for a connection that had been established.
-};
-
-struct Event {
-  EventType type{};
-  CommunicationId id{};
-  Message message;  ///< The one that caused it, if any.
-};
-
-struct Transmission {
-  wire::Path path;
-  Message message;
-};
-
-/// The InfiniBand communication manager, with no clock, socket or queue pair of its own.
+/// The InfiniBand communication manager, with no clock, socket or queue pair of its own. It finds the
+/// StateMachine that each call, message and deadline is for.
 ///
 /// After any call, drain poll_event() and poll_transmission(), and wake again at next_deadline(). An id from
 /// connect(), look_up() or a kRequest event stays valid until it is given to release(), turn_away() or
@@ -60,6 +21,8 @@ struct Transmission {
 class Manager {
  public:
   explicit Manager(const ManagerConfig& config) : config_(config), random_(config.seed) {}
+  Manager(const Manager&) = delete;
+  Manager& operator=(const Manager&) = delete;
 
   /// The manager chooses the offer's starting PSN, here and in accept().
   Result<CommunicationId> connect(const wire::Path& path, const Terms& terms, const Offer& offer,
@@ -91,41 +54,26 @@ class Manager {
   std::optional<Transmission> poll_transmission();
 
   const Connection* find(CommunicationId id) const;
-  size_t connection_count() const { return connections_.size(); }
+  size_t connection_count() const { return machines_.size(); }
 
  private:
   /// A passive end by its peer's address, its peer's id, and whether it is a lookup.
   using PeerKey = std::tuple<wire::Address, CommunicationId, bool>;
 
-  Connection& create(const wire::Path& path);
-  Result<CommunicationId> start(Message request, Time now);
-  Message message_for(const Connection& connection, Kind kind, PrivateData data = {}) const;
-  void send(Connection& connection, Message message);
-  void send_until_answered(Connection& connection, Message message, Time now);
-  void repeat(const Connection& connection, Kind kind);
-  void send_reject(Connection& connection, RejectReason reason, PrivateData data, Time now);
-  void enter(Connection& connection, State state, Time now);
-  void set_deadline(Connection& connection, Time deadline);
-  void report(const Connection& connection, EventType type, const Message& message = {});
-  void expire(Connection& connection, Time now);
+  class Step;
 
-  Connection* receiver_of(const wire::Address& peer, const Message& message);
-  void handle_stray(const wire::Path& back, const Message& message, Time now);
-  void handle_new_request(const wire::Path& back, const Message& request, Time now);
-  void handle_repeated_request(const Connection& connection);
-  void handle_reply(Connection& connection, const Message& reply, Time now);
-  void handle_receipt(Connection& connection, const Message& receipt, Time now);
-  void handle_reject(Connection& connection, const Message& rejection, Time now);
-  void handle_disconnect_request(Connection& connection, const Message& request, Time now);
-  void ask_for_time(const Connection& connection, Subject subject);
+  Result<CommunicationId> start(Connection connection, PrivateData data, Time now);
+  /// Chooses its id and its starting PSN.
+  CommunicationId add(Connection connection);
+  std::optional<CommunicationId> receiver_of(const wire::Address& peer, const Message& message) const;
+  void unlist_passive_end(const Connection& connection);
 
   ManagerConfig config_;
   Random random_;
-  std::unordered_map<CommunicationId, Connection> connections_;
+  Outbox outbox_;
+  std::unordered_map<CommunicationId, StateMachine> machines_;
   std::map<PeerKey, CommunicationId> passive_ends_;
   std::set<std::pair<Time, CommunicationId>> timers_;
-  std::deque<Event> events_;
-  std::deque<Transmission> transmissions_;
 };
 
 }  // namespace verbena::cm
