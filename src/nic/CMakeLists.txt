@@ -1,5 +1,5 @@
 # The live device: our libibverbs.so.1.
-foreach(folder link runtime verbs rdma_cm preload)
+foreach(folder link status runtime verbs rdma_cm preload)
   add_subdirectory(${folder})
 endforeach()
 

@@ -25,7 +25,9 @@ Failure system_failure(std::string_view action) {
 
 Result<Descriptor> adopt(int number, std::string_view action) {
   if (number < 0) return system_failure(action);
-  return Descriptor(number);
+  Descriptor made(number);
+  if (number > STDERR_FILENO) return made;
+  return adopt(static_cast<int>(syscall(SYS_fcntl, number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)), action);
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -32,7 +32,8 @@ class Descriptor {
 /// "cannot <action>: <what errno says>", with errno as its code.
 Failure system_failure(std::string_view action);
 
-/// Takes what a system call returned: a new descriptor, or -1 with errno set.
+/// Takes what a system call returned: a new descriptor, or -1 with errno set. One of 0 to 2 moves higher,
+/// since a program that has closed a standard stream may still write to it, or open it again.
 Result<Descriptor> adopt(int number, std::string_view action);
 
 /// Writes everything, across interruptions and short writes. False, with errno set, if it cannot.

@@ -103,12 +103,14 @@ void Manager::forget(CommunicationId id) {
 }
 
 void Manager::unlist_passive_end(const Connection& connection) {
-  const auto listed = passive_ends_.find({connection.path.destination, connection.peer_id, connection.is_lookup});
+  const auto listed =
+      passive_ends_.find({connection.path.destination, connection.peer_id, connection.is_lookup});
   if (listed != passive_ends_.end() && listed->second == connection.id) passive_ends_.erase(listed);
 }
 
 void Manager::handle_message(const wire::Path& path, const Message& message, Time now) {
-  if (const auto id = receiver_of(path.source, message)) return Step(*this, *id)->handle_message(message, now);
+  if (const auto id = receiver_of(path.source, message))
+    return Step(*this, *id)->handle_message(message, now);
   // The path is the packet's, not the one written in a request, which could aim us at a third host.
   const wire::Path back{.source = path.destination, .destination = path.source};
   if (!is_request(message.kind)) return answer_stray(back, message, outbox_);

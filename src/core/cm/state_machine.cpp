@@ -95,7 +95,8 @@ Result<> StateMachine::reject(RejectReason reason, PrivateData data, Time now) {
 }
 
 Result<> StateMachine::establish(Time now) {
-  if (connection_.state == State::kEstablished) return refuse(EISCONN, "the connection is already established");
+  if (connection_.state == State::kEstablished)
+    return refuse(EISCONN, "the connection is already established");
   if (connection_.state != State::kReplySent) return refuse(EINVAL, "the connection has not been accepted");
   enter(State::kEstablished, now);
   report(EventType::kEstablished);
@@ -248,7 +249,8 @@ void StateMachine::send(Message message) {
 }
 
 void StateMachine::repeat(Kind kind) {
-  if (last_sent_ && last_sent_->kind == kind) outbox_.transmissions.push_back({connection_.path, *last_sent_});
+  if (last_sent_ && last_sent_->kind == kind)
+    outbox_.transmissions.push_back({connection_.path, *last_sent_});
 }
 
 void StateMachine::ask_for_time(Subject subject) {

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
+
+#include "core/base/counters.hpp"
 
 namespace verbena::engine {
 
@@ -45,10 +46,7 @@ struct Counters {
   uint64_t wrong_tokens = 0;
 };
 
-struct CounterField {
-  std::string_view name;
-  uint64_t Counters::*value;
-};
+using CounterField = verbena::CounterField<Counters>;
 
 /// Every counter, under the name that outputs give it.
 std::span<const CounterField> counter_fields();

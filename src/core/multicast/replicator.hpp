@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/base/counters.hpp"
 #include "core/multicast/congestion_filter.hpp"
 #include "core/multicast/leg.hpp"
 #include "core/multicast/merger.hpp"
@@ -19,11 +20,7 @@ struct Counters {
   uint64_t packets_ignored = 0;
 };
 
-struct CounterField {
-  std::string_view name;
-  uint64_t Counters::*value;
-};
-inline constexpr std::array<CounterField, 5> kCounterFields{
+inline constexpr std::array<CounterField<Counters>, 5> kCounterFields{
     {{"packets_copied", &Counters::packets_copied},
      {"resends_copied", &Counters::resends_copied},
      {"resends_withheld", &Counters::resends_withheld},

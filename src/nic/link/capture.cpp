@@ -32,6 +32,8 @@ struct PcapRecordHeader {
   uint32_t original_bytes;
 };
 
+/// A capture holds every payload.
+constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
 constexpr size_t kEthernetHeaderBytes = 14;
 constexpr size_t kCaptureFlushBytes = 256 << 10;
 
@@ -45,11 +47,13 @@ Result<> write_or_check_header(int file, const std::string& path) {
   PcapFileHeader found{.magic = 0};
   const ssize_t got = pread(file, &found, sizeof found, 0);
   struct stat status {};
-  if (fstat(file, &status) == 0 && status.st_size > 0) {
-    if (got == sizeof found && found == ours) return {};
+  if (fstat(file, &status) != 0) return os::system_failure("read the capture " + path);
+  if (status.st_size > 0 && (got != sizeof found || found != ours)) {
     return refuse(EEXIST, "{} exists and is not a capture of ours; remove it, or name another file", path);
   }
-  if (os::write_all(file, text_of(ours))) return {};
+  // Some file systems have no modes, and another user's file is for that user to guard.
+  if (S_ISREG(status.st_mode)) fchmod(file, kOwnerOnly);
+  if (status.st_size > 0 || os::write_all(file, text_of(ours))) return {};
   return os::system_failure("write the capture " + path);
 }
 
@@ -73,7 +77,7 @@ void fill_ipv6_udp_checksum(std::span<std::byte> ip) {
 }  // namespace
 
 Result<std::unique_ptr<Capture>> Capture::open(const std::string& path) {
-  auto file = os::adopt(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666),
+  auto file = os::adopt(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, kOwnerOnly),
                         "open the capture " + path);
   if (!file) return failure_of(file);
   flock(file->get(), LOCK_EX);

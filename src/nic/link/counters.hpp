@@ -2,7 +2,8 @@
 
 #include <cstdint>
 #include <span>
-#include <string_view>
+
+#include "core/base/counters.hpp"
 
 namespace verbena::nic::link {
 
@@ -23,10 +24,7 @@ struct Counters {
   uint64_t undecodable_packets = 0;
 };
 
-struct CounterField {
-  std::string_view name;
-  uint64_t Counters::*value;
-};
+using CounterField = verbena::CounterField<Counters>;
 
 std::span<const CounterField> counter_fields();
 

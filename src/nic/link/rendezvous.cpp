@@ -118,8 +118,10 @@ Result<std::pair<Errand, os::Descriptor>> receive_errand(const os::Descriptor& s
   }
   int number = -1;
   std::memcpy(&number, CMSG_DATA(rights), sizeof number);
+  auto file = os::adopt(number, "take a peer's memory file");
+  if (!file) return failure_of(file);
   syscall(SYS_read, socket.get(), &message.errand, sizeof message.errand);
-  return std::pair(message.errand, os::Descriptor(number));
+  return std::pair(message.errand, std::move(*file));
 }
 
 void ring_doorbell(const os::Descriptor& socket) {

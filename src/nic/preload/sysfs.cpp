@@ -31,6 +31,6 @@ VERBENA_EXPORT [[gnu::format(printf, 4, 5)]] int ibv_read_ibdev_sysfs_file(char*
   va_start(arguments, format);
   vsnprintf(name.data(), name.size(), format, arguments);
   va_end(arguments);
-  const std::string directory = fmt::format("/sys/class/infiniband/{}", verbena::nic::verbs::kDeviceName);
+  const std::string directory = fmt::format("/sys/class/infiniband/{}", verbena::nic::verbs::device_name(0));
   return ibv_read_sysfs_file(directory.c_str(), name.data(), text, size);
 }

@@ -13,7 +13,6 @@
 
 #include "core/base/version.hpp"
 #include "nic/verbs/port.hpp"
-#include "nic/verbs/port_state.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
@@ -39,14 +38,14 @@ std::string interface_name(uint32_t ifindex) {
 }
 
 void add_port_files(const std::string& port, FileTexts& files) {
-  const bool up = is_port_up();
+  const bool up = is_port_up(0);
   files[port + "state"] = up ? "4: ACTIVE" : "1: DOWN";
   files[port + "phys_state"] = up ? "5: LinkUp" : "3: Disabled";
   files[port + "link_layer"] = "Ethernet";
   files[port + "rate"] = "100 Gb/sec (4X EDR)";
   files[port + "lid"] = files[port + "sm_lid"] = "0x0";
   files[port + "pkeys/0"] = "0xffff";
-  const auto table = gid_table();
+  const auto table = gid_table(0);
   const wire::Address unused;
   for (size_t index = table.size(); index < kShortestGidTable; ++index) {
     files[fmt::format("{}gids/{}", port, index)] = colon_groups(&unused, sizeof unused);
@@ -64,11 +63,11 @@ FileTexts virtual_file_texts() {
       {"/dev/infiniband/uverbs0", ""},
       {"/sys/class/misc/rdma_cm/abi_version", "4"},
       {"/sys/class/infiniband_verbs/abi_version", "6"},
-      {"/sys/class/infiniband_verbs/uverbs0/ibdev", kDeviceName},
+      {"/sys/class/infiniband_verbs/uverbs0/ibdev", device_name(0)},
   };
-  const std::string device = fmt::format("/sys/class/infiniband/{}/", kDeviceName);
-  const uint64_t guid = node_guid();
-  const uint32_t ifindex = gid_table().front().interface_index;
+  const std::string device = fmt::format("/sys/class/infiniband/{}/", device_name(0));
+  const uint64_t guid = node_guid(0);
+  const uint32_t ifindex = gid_table(0).front().interface_index;
   files[device + "node_guid"] = files[device + "sys_image_guid"] = colon_groups(&guid, sizeof guid);
   files[device + "node_type"] = "1: CA";
   files[device + "node_desc"] = files[device + "board_id"] = "Verbena";

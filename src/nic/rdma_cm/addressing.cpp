@@ -1,45 +1,92 @@
-// The commands that give an id its addresses: bind, listen, resolve and join.
+#include "nic/rdma_cm/addressing.hpp"
+
+#include <algorithm>
+#include <bit>
 #include <cerrno>
 
-#include "nic/rdma_cm/answers.hpp"
-#include "nic/rdma_cm/service.hpp"
+#include "nic/verbs/explain.hpp"
 #include "nic/verbs/port.hpp"
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 namespace {
 
 constexpr uint32_t kLongestBacklog = 1024;
+constexpr Duration kFirstLookInterval = std::chrono::milliseconds(1);
+constexpr Duration kLongestLookInterval = std::chrono::milliseconds(100);
 
-/// Debian's /etc/hosts gives the host's own name this address, which no interface has.
-constexpr wire::Address kHostNameAlias = wire::Address::from_ipv4(0x7f000101);
+int common_prefix_bits(const wire::Address& one, const wire::Address& other) {
+  const auto [own, others] = std::ranges::mismatch(one.bytes, other.bytes);
+  const int bits = static_cast<int>(8 * (own - one.bytes.begin()));
+  return own == one.bytes.end() ? bits : bits + std::countl_zero(static_cast<uint8_t>(*own ^ *others));
+}
+
+/// The device that has the address, or else the one whose own address is most like it.
+runtime::Runtime& nearest_device(std::span<runtime::Runtime* const> devices, const wire::Address& address) {
+  return **std::ranges::max_element(devices, {}, [&](const runtime::Runtime* device) {
+    return common_prefix_bits(device->gids().front().address, address);
+  });
+}
+
+/// A loopback address at which no device lives means this host, except to a device that itself lives at one.
+wire::Address destination_gid(runtime::Runtime& device, const wire::Address& address) {
+  const wire::Address& own = device.gids().front().address;
+  const bool is_one_of_several = link::is_loopback(own) && own != link::kLoopback4;
+  if (is_one_of_several || device.has_device_at(address)) return address;
+  return own_gid_for(device, address).value_or(address);
+}
+
+Result<wire::Address> source_gid(const runtime::Runtime& device, const Identifier& id,
+                                 const wire::Address& destination) {
+  if (destination.is_multicast()) {
+    if (id.device != nullptr) return id.source_gid;
+    if (const auto index = verbs::first_gid_like(device.gids(), destination))
+      return device.gids()[*index].address;
+  }
+  return device.source_for(destination).map([&](const wire::Address& usual) {
+    return id.device != nullptr ? id.source_gid : usual;
+  });
+}
 
 }  // namespace
 
-std::optional<wire::Address> Service::own_gid_for(const wire::Address& address) const {
-  if (gid_index(runtime_.gids(), address)) return address;
-  return address == kHostNameAlias ? own_gid_for(link::kLoopback4) : std::nullopt;
+std::optional<wire::Address> own_gid_for(const runtime::Runtime& device, const wire::Address& address) {
+  if (verbs::gid_index(device.gids(), address)) return address;
+  const wire::Address& first = device.gids().front().address;
+  return link::is_loopback(address) && address.is_ipv4() && first.is_ipv4() ? std::optional(first)
+                                                                            : std::nullopt;
 }
 
-Result<> Service::bind(Identifier& id, const SocketAddress& address, bool may_listen) {
+Addressing::Addressing(std::span<runtime::Runtime* const> devices, PortTable& ports)
+    : devices_(devices), ports_(ports) {
+  devices_.front()->add_agent(*this);
+}
+
+Result<> Addressing::bind(Identifier& id, const SocketAddress& address, bool may_listen) {
   if (id.stage != Stage::kIdle) return refuse(EINVAL, "the id is already bound");
-  const auto gid = own_gid_for(address.address);
-  if (!gid && !address.is_wildcard()) {
-    return refuse(EADDRNOTAVAIL, "{} is not one of the device's addresses; ibv_devinfo -v lists them",
-                  to_string(address.address));
+  if (!address.is_wildcard()) {
+    runtime::Runtime& device = nearest_device(devices_, address.address);
+    const auto gid = own_gid_for(device, address.address);
+    if (!gid) {
+      return refuse(EADDRNOTAVAIL, "{} is not one of the device's addresses; ibv_devinfo -v lists them",
+                    to_string(address.address));
+    }
+    id.device = &device;
+    id.source_gid = *gid;
   }
   id.source = address;
-  if (auto bound = ports_.bind(id, may_listen); !bound) {
+  auto bound = ports_.bind(id, may_listen);
+  if (bound) {
+    id.stage = Stage::kBound;
+  } else {
     id.source = {};
-    return bound;
+    id.device = nullptr;
   }
-  id.source_gid = gid;
-  id.stage = Stage::kBound;
-  return {};
+  return bound;
 }
 
-Result<> Service::listen(Identifier& id, uint32_t backlog) {
+Result<> Addressing::listen(Identifier& id, uint32_t backlog) {
   if (id.stage == Stage::kIdle) {
-    if (auto bound = bind(id, socket_address(wire::Address::from_ipv4(0), 0), true); !bound) return bound;
+    if (auto bound = bind(id, socket_address(wire::Address::from_ipv4(0), 0)); !bound) return bound;
   }
   if (id.stage != Stage::kBound) return refuse(EINVAL, "the id already listens, or has resolved an address");
   if (auto reserved = ports_.reserve_for_listening(id); !reserved) return reserved;
@@ -48,19 +95,8 @@ Result<> Service::listen(Identifier& id, uint32_t backlog) {
   return {};
 }
 
-Result<wire::Address> Service::choose_source_gid(const Identifier& id) const {
-  if (id.destination_gid.is_multicast()) {
-    if (id.source_gid) return *id.source_gid;
-    const auto gids = runtime_.gids();
-    if (const auto index = first_gid_like(gids, id.destination_gid)) return gids[*index].address;
-  }
-  return runtime_.source_for(id.destination_gid).map([&](const wire::Address& routed) {
-    return id.source_gid.value_or(routed);
-  });
-}
-
-Result<> Service::resolve_address(Identifier& id, const std::optional<SocketAddress>& source,
-                                  SocketAddress destination) {
+Result<> Addressing::resolve_address(Identifier& id, const std::optional<SocketAddress>& source,
+                                     SocketAddress destination, Duration timeout) {
   if (id.stage > Stage::kBound) return refuse(EINVAL, "the id listens, or has already resolved an address");
   const SocketAddress local =
       id.stage == Stage::kBound ? id.source : source.value_or(SocketAddress{{}, destination.family});
@@ -74,58 +110,79 @@ Result<> Service::resolve_address(Identifier& id, const std::optional<SocketAddr
   if (destination.is_wildcard()) {
     // As with sockets, that means this host.
     const wire::Address loopback = destination.address.is_ipv4() ? link::kLoopback4 : link::kLoopback6;
-    destination.address = id.source_gid.value_or(runtime_.options().link.address.value_or(loopback));
+    destination.address =
+        id.device != nullptr ? id.source_gid : devices_.front()->options().link.address.value_or(loopback);
   }
-  id.destination_gid = own_gid_for(destination.address).value_or(destination.address);
-  const auto gid = choose_source_gid(id);
-  if (!gid) return failure_of(gid);
-  id.destination = destination;
-  id.source_gid = *gid;
-  if (id.source.is_wildcard()) id.source.address = *gid;
-  id.stage = Stage::kAddressResolved;
-  post(id, EventCode::kAddressResolved);
+  auto query = plan(id, destination);
+  if (!query) return failure_of(query);
+  const Result<bool> reached = query->device->reaches(query->path);
+  // For an id that has its device, Linux takes a destination with no route to be on the link, and times out.
+  if (!reached && id.device == nullptr) return failure_of(reached);
+  if (reached.value_or(false)) {
+    complete(*query);
+    return {};
+  }
+  const Time now = devices_.front()->now();
+  id.stage = Stage::kResolvingAddress;
+  query->deadline = now + timeout;
+  queries_[id.handle] = *query;
+  look_interval_ = kFirstLookInterval;
+  devices_.front()->wake_at(*this, now + look_interval_);
   return {};
 }
 
-Result<> Service::resolve_route(Identifier& id) {
+Result<Addressing::Query> Addressing::plan(Identifier& id, const SocketAddress& destination) const {
+  runtime::Runtime& device =
+      id.device != nullptr ? *id.device : nearest_device(devices_, destination.address);
+  const wire::Address peer = destination_gid(device, destination.address);
+  return source_gid(device, id, peer).map([&](const wire::Address& own) {
+    return Query{&id, &device, {.source = own, .destination = peer}, destination};
+  });
+}
+
+void Addressing::complete(const Query& query) {
+  Identifier& id = *query.id;
+  id.device = query.device;
+  id.destination = query.destination;
+  id.source_gid = query.path.source;
+  id.destination_gid = query.path.destination;
+  if (id.source.is_wildcard()) id.source.address = id.source_gid;
+  id.stage = Stage::kAddressResolved;
+  id.post(EventCode::kAddressResolved);
+}
+
+void Addressing::handle_timer(Time now) {
+  look_interval_ = std::min(2 * look_interval_, kLongestLookInterval);
+  Time next_look = now + look_interval_;
+  std::map<std::pair<wire::Address, wire::Address>, bool> reached;
+  std::erase_if(queries_, [&](const auto& entry) {
+    const Query& query = entry.second;
+    const auto [answer, is_new] = reached.try_emplace({query.path.source, query.path.destination});
+    if (is_new) answer->second = query.device->reaches(query.path).value_or(false);
+    if (answer->second) {
+      complete(query);
+    } else if (now >= query.deadline) {
+      verbs::explain("rdma_resolve_addr",
+                     {fmt::format("no host on the link answers for {}, or for its gateway",
+                                  to_string(query.path.destination)),
+                      ETIMEDOUT});
+      query.id->stage = Stage::kBound;
+      query.id->post(EventCode::kAddressError, -ETIMEDOUT);
+    } else {
+      next_look = std::min(next_look, query.deadline);
+      return false;
+    }
+    return true;
+  });
+  if (!queries_.empty()) devices_.front()->wake_at(*this, next_look);
+}
+
+Result<> Addressing::resolve_route(Identifier& id) {
   if (id.stage != Stage::kAddressResolved)
     return refuse(EINVAL, "resolve the address first, and the route once");
   id.stage = Stage::kRouteResolved;
-  post(id, EventCode::kRouteResolved);
+  id.post(EventCode::kRouteResolved);
   return {};
 }
 
-Result<uint32_t> Service::join(Identifier& id, uint64_t uid, const SocketAddress& group) {
-  if (!id.source_gid || (id.stage != Stage::kBound && id.stage != Stage::kAddressResolved)) {
-    return refuse(EINVAL, "bind the id to one of the device's addresses, or resolve an address, first");
-  }
-  if (!id.is_datagram()) return refuse(EINVAL, "only a datagram id (RDMA_PS_UDP) can join a group");
-  if (!group.address.is_multicast()) {
-    return refuse(EINVAL, "{} is not a multicast address", to_string(group.address));
-  }
-  // librdmacm attaches the queue pair when it fetches the event, and that is what joins the links.
-  wire::Path path = id.path();
-  path.destination = group.address;
-  const uint32_t membership = memberships_.add({.owner = id.handle}).handle;
-  id.queue->push({.owner = id.handle,
-                  .membership = membership,
-                  .response = {.uid = uid,
-                               .id = membership,
-                               .event = static_cast<uint32_t>(EventCode::kMulticastJoin),
-                               .param = {.ud = {.qp_num = raw(wire::kMulticastQp),
-                                                .qkey = kDatagramQueueKey,
-                                                .ah_attr = describe_path(runtime_, path)}}}});
-  return membership;
-}
-
-Result<uint32_t> Service::leave(EventQueue& queue, uint32_t handle) {
-  const Membership* membership = memberships_.find(handle);
-  if (membership == nullptr) return refuse(ENOENT, "the id is not in that group");
-  if (const auto owner = find(queue, membership->owner); !owner) return failure_of(owner);
-  const uint32_t reported = membership->events_reported;
-  queue.extract([handle](const QueuedEvent& event) { return event.membership == handle; });
-  memberships_.remove(handle);
-  return reported;
-}
-
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 
 void EventQueue::push(const QueuedEvent& event) {
   events_.push_back(event);
@@ -48,4 +48,4 @@ void EventQueue::take_back_tokens() {
     ::recv(programs_end_.get(), &token, 1, MSG_DONTWAIT);
 }
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

@@ -11,11 +11,12 @@
 
 #include "os/descriptor.hpp"
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 
 /// The values of rdma_cm_event_type, whose header cannot be included beside the device's.
 enum class EventCode : uint32_t {
   kAddressResolved = 0,
+  kAddressError = 1,
   kRouteResolved = 2,
   kConnectRequest = 4,
   kConnectResponse = 5,
@@ -25,7 +26,11 @@ enum class EventCode : uint32_t {
   kDisconnected = 10,
   kMulticastJoin = 12,
   kTimeWaitExit = 15,
+  kUser = 18,
+  kInternal = 19,
 };
+
+using EventParameters = decltype(rdma_ucm_event_resp::param);
 
 struct QueuedEvent {
   uint32_t owner = 0;  ///< The id that must acknowledge it: for a connect request, the listener.
@@ -63,4 +68,4 @@ class EventQueue {
   size_t tokens_ = 0;  ///< Bytes in the socket: one an event while they fit, so that each is a new edge.
 };
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

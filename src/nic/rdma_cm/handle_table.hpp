@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 
 /// Objects by small numbers, which are used again: librdmacm indexes an array with them.
 template <typename T>
@@ -40,4 +40,4 @@ class HandleTable {
   std::vector<uint32_t> free_;
 };
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

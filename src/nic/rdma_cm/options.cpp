@@ -2,9 +2,7 @@
 
 #include <cerrno>
 
-#include "nic/runtime/runtime.hpp"
-
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 namespace {
 
 constexpr uint8_t kLargestAckTimeout = 31;
@@ -53,4 +51,4 @@ Result<> set_option(Identifier& id, const rdma_ucm_set_option& command) {
   }
 }
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

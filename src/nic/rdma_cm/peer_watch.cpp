@@ -1,6 +1,6 @@
 #include "nic/rdma_cm/peer_watch.hpp"
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 namespace {
 
 constexpr Duration kPeerCheckInterval = std::chrono::milliseconds(500);
@@ -43,4 +43,4 @@ std::vector<cm::CommunicationId> PeerWatch::poll_orphans(Time now) {
   return orphans;
 }
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

@@ -6,7 +6,7 @@
 #include "core/cm/connection.hpp"
 #include "nic/runtime/runtime.hpp"
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 
 /// Notices when the process at the other end of a connection on this host has been killed. A kernel would
 /// have disconnected for it.
@@ -33,4 +33,4 @@ class PeerWatch {
   Time next_check_{};
 };
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

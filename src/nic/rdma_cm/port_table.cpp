@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 namespace {
 
 // Linux's default ip_local_port_range.
@@ -54,20 +54,32 @@ Result<> PortTable::check_free(const Identifier& id, bool may_share) const {
 }
 
 Result<> PortTable::claim(Identifier& id) {
-  if (id.claims_port) return {};
-  if (!claims_.contains(id.service_id())) {
-    if (auto claimed = runtime_.claim_service(id.service_id()); !claimed) return claimed;
+  for (runtime::Runtime* device : devices_) {
+    if (id.claims[device->device()] || (id.device != nullptr && id.device != device)) continue;
+    const std::pair name(device->device(), id.service_id());
+    if (auto claimed = claims_.contains(name) ? Result<>() : device->claim_service(id.service_id());
+        !claimed) {
+      release_claims(id);
+      return claimed;
+    }
+    ++claims_[name];
+    id.claims[device->device()] = true;
   }
-  ++claims_[id.service_id()];
-  id.claims_port = true;
   return {};
 }
 
-void PortTable::release(Identifier& id) {
-  if (std::exchange(id.claims_port, false) && --claims_[id.service_id()] == 0) {
-    claims_.erase(id.service_id());
-    runtime_.release_service(id.service_id());
+void PortTable::release_claims(Identifier& id) {
+  for (runtime::Runtime* device : devices_) {
+    const std::pair name(device->device(), id.service_id());
+    if (!id.claims[device->device()] || --claims_[name] != 0) continue;
+    claims_.erase(name);
+    device->release_service(id.service_id());
   }
+  id.claims.reset();
+}
+
+void PortTable::release(Identifier& id) {
+  release_claims(id);
   if (!std::exchange(id.holds_port, false)) return;
   auto holder = holders_.lower_bound(id.service_id());
   while (holder->second != &id) ++holder;
@@ -90,4 +102,4 @@ std::vector<const Identifier*> PortTable::listeners() const {
   return found;
 }
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

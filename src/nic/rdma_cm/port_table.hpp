@@ -1,20 +1,19 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
+#include <span>
 #include <vector>
 
 #include "core/base/random.hpp"
 #include "nic/rdma_cm/identifier.hpp"
-#include "nic/runtime/runtime.hpp"
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 
-/// Which ids of this process hold which ports. Between processes a port is claimed whole, whatever the
-/// address.
+/// Which ids of this process hold which ports. Between processes a device's port is claimed whole,
+/// whatever the address. An id with no device claims it at all of them.
 class PortTable {
  public:
-  PortTable(runtime::Runtime& runtime, uint64_t seed) : runtime_(runtime), random_(seed) {}
+  PortTable(std::span<runtime::Runtime* const> devices, uint64_t seed) : devices_(devices), random_(seed) {}
 
   /// Takes the port of `id.source`, or chooses one for 0. A chosen port that will only be a connection's
   /// source needs no claim, because nothing is steered by it.
@@ -32,12 +31,14 @@ class PortTable {
 
  private:
   Result<> bind_port(Identifier& id, bool needs_claim);
+  void release_claims(Identifier& id);
   Result<> check_free(const Identifier& id, bool may_share) const;
 
-  runtime::Runtime& runtime_;
+  std::span<runtime::Runtime* const> devices_;
   Random random_;
-  std::multimap<uint64_t, Identifier*> holders_;   ///< By service id.
-  std::unordered_map<uint64_t, uint32_t> claims_;  ///< How many ids need each.
+  std::multimap<uint64_t, Identifier*> holders_;  ///< By service id.
+  /// How many ids need each claim, by device and service id.
+  std::map<std::pair<size_t, uint64_t>, uint32_t> claims_;
 };
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

@@ -3,10 +3,31 @@
 #include <cerrno>
 #include <cstring>
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 
 SocketAddress socket_address(const wire::Address& address, uint16_t port) {
   return {{address, port}, static_cast<sa_family_t>(address.is_ipv4() ? AF_INET : AF_INET6)};
+}
+
+uint16_t address_bytes(sa_family_t family) {
+  constexpr uint16_t kSockaddrIbBytes = 48;
+  switch (family) {
+    case AF_INET: return sizeof(sockaddr_in);
+    case AF_INET6: return sizeof(sockaddr_in6);
+    case AF_IB: return kSockaddrIbBytes;
+    default: return 0;
+  }
+}
+
+Result<SocketAddress> from_sockaddr(const __kernel_sockaddr_storage& given, uint16_t bytes) {
+  if (bytes == 0 || bytes != address_bytes(given.ss_family)) {
+    return refuse(EINVAL, "an address of family {} does not have {} B", given.ss_family, bytes);
+  }
+  // librdmacm probes for this family. Refused, it offers programs only the IP ones.
+  if (given.ss_family == AF_IB) return Failure(Error{.code = EAFNOSUPPORT});
+  sockaddr_in6 either{};
+  std::memcpy(&either, &given, bytes);
+  return from_sockaddr(either);
 }
 
 Result<SocketAddress> from_sockaddr(const sockaddr_in6& given) {
@@ -35,4 +56,4 @@ sockaddr_in6 to_sockaddr(const SocketAddress& address) {
   return result;
 }
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

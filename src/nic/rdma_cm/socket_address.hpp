@@ -1,11 +1,12 @@
 #pragma once
 
+#include <linux/socket.h>
 #include <netinet/in.h>
 
 #include "core/base/result.hpp"
 #include "core/cm/ip_service.hpp"
 
-namespace verbena::nic::verbs::ucm {
+namespace verbena::nic::rdma_cm {
 
 /// An address as a program gives and gets it. The wildcard of either family is an address too.
 struct SocketAddress : cm::Endpoint {
@@ -17,8 +18,13 @@ struct SocketAddress : cm::Endpoint {
 
 SocketAddress socket_address(const wire::Address& address, uint16_t port);
 
-/// The device's commands carry both families in a sockaddr_in6. Any other family is refused.
+/// The size of a family's sockaddr. 0 for one that rdma_cm does not know.
+uint16_t address_bytes(sa_family_t family);
+
+/// The older commands carry both IP families in a sockaddr_in6. Any other family is refused.
 Result<SocketAddress> from_sockaddr(const sockaddr_in6& given);
+/// The newer ones carry any address, and its size.
+Result<SocketAddress> from_sockaddr(const __kernel_sockaddr_storage& given, uint16_t bytes);
 sockaddr_in6 to_sockaddr(const SocketAddress& address);
 
-}  // namespace verbena::nic::verbs::ucm
+}  // namespace verbena::nic::rdma_cm

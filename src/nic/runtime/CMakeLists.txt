@@ -1,1 +1,1 @@
-verbena_folder(HOT USES nic/link LINKS Threads::Threads)
+verbena_folder(HOT USES nic/status LINKS Threads::Threads)

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/base/units.hpp"
+#include "nic/runtime/options.hpp"
 
 namespace verbena::nic::runtime {
 namespace {
@@ -25,15 +26,6 @@ constexpr std::array<CueSyntax, 5> kCueSyntaxes = {{
     {"registration", Cue::Kind::kRegistration, false, 2, "registration:N"},
     {"connection", Cue::Kind::kConnection, false, 2, "connection:N"},
 }};
-
-std::vector<std::string_view> split_cue_text(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1)) {
-    parts.push_back(text.substr(0, end));
-  }
-  parts.push_back(text);
-  return parts;
-}
 
 Result<engine::Status> parse_failure_status(std::string_view text) {
   std::string name(text);
@@ -62,7 +54,7 @@ Result<> parse_detail(std::string_view text, Cue& cue) {
 }
 
 Result<Cue> parse_cue(std::string_view text) {
-  const auto fields = split_cue_text(text, ':');
+  const auto fields = list_items(text, ':');
   const auto* syntax = std::find_if(kCueSyntaxes.begin(), kCueSyntaxes.end(),
                                     [&](const CueSyntax& known) { return known.name == fields[0]; });
   if (syntax == kCueSyntaxes.end()) {
@@ -84,7 +76,7 @@ Result<Cue> parse_cue(std::string_view text) {
 Result<std::vector<Cue>> parse_cues(std::string_view text) {
   std::vector<Cue> cues;
   if (text.empty()) return cues;
-  for (const std::string_view part : split_cue_text(text, ',')) {
+  for (const std::string_view part : list_items(text, ',')) {
     const auto cue = parse_cue(part);
     if (!cue) return failure_of(cue);
     cues.push_back(*cue);

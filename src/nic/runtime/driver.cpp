@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "nic/runtime/description.hpp"
 #include "nic/runtime/runtime.hpp"
 #include "os/guarded.hpp"
 
@@ -38,18 +37,57 @@ Result<engine::NicConfig> live_config(const Options& options, const link::Port& 
 
 }  // namespace
 
-Result<std::unique_ptr<Driver>> Driver::open(const Options& options) {
-  std::unique_ptr<Driver> driver(new Driver(options));
-  auto port = link::Port::open(options.link, *driver);
+Driver::Driver(Options options) : options_(std::move(options)) {
+  nic_.emplace(options_.nic, static_cast<engine::Host&>(*this));
+}
+
+Result<> Driver::open() {
+  auto port = link::Port::open(options_.link, *this);
   if (!port) return failure_of(port);
-  const auto config = live_config(options, **port);
+  const auto config = live_config(options_, **port);
   if (!config) return failure_of(config);
-  driver->port_ = std::move(*port);
-  driver->addresses_ = driver->port_->addresses();
-  driver->slot_ = driver->port_->slot();
-  driver->options_.nic = *config;
-  driver->nic_.emplace(*config, static_cast<engine::Host&>(*driver));
-  return driver;
+  nic_.emplace(*config, static_cast<engine::Host&>(*this));
+  options_.nic = *config;
+  port_ = std::move(*port);
+  addresses_ = port_->addresses();
+  slot_ = port_->slot();
+  port_->set_up(is_port_up());
+  has_other_peers_ = false;
+  if (!options_.counters_path.empty()) {
+    auto file = status::CountersFile::open(options_.counters_path);
+    file ? void(counters_file_ = std::move(*file)) : Runtime::report(file.error().message);
+  }
+  for (const TimedAgent& timed : std::vector(agents_)) timed.agent->handle_reopen();
+  return {};
+}
+
+void Driver::close() {
+  write_files();
+  port_.reset();
+}
+
+void Driver::write_files() {
+  port_->flush_capture();
+  if (!counters_file_) return;
+  if (const auto added = counters_file_->add(counters()); !added) Runtime::report(added.error().message);
+  counters_file_.reset();
+}
+
+std::vector<CounterValue> Driver::counters() const {
+  std::vector<CounterValue> values;
+  read_counters(port_ ? port_->counters() : link::Counters(), link::counter_fields(), values);
+  read_counters(nic_->counters(), engine::counter_fields(), values);
+  return values;
+}
+
+bool Driver::set_outage(Outage outage, bool lasts) {
+  const bool was_up = is_port_up();
+  const auto bit = static_cast<unsigned>(outage);
+  outages_ = lasts ? outages_ | bit : outages_ & ~bit;
+  if (is_port_up() == was_up) return false;
+  if (port_) port_->set_up(!was_up);
+  if (events_ != nullptr) events_->handle_port_event(!was_up);
+  return true;
 }
 
 bool Driver::transmit(Time now) {
@@ -102,6 +140,7 @@ void Driver::wake_agents(Time now) {
 void Driver::handle_fork() {
   port_->abandon();
   port_.reset();
+  counters_file_.reset();
   events_ = nullptr;
   for (const TimedAgent& timed : std::exchange(agents_, {})) timed.agent->handle_fork();
 }
@@ -117,6 +156,7 @@ bool Driver::agents_have_work() const {
 
 engine::Route Driver::route(wire::Qpn /*local*/, const wire::Path& path, wire::Qpn remote) {
   if (!port_) return {};
+  has_other_peers_ |= link::slot_of(remote) != slot_ || !addresses_.is_local(path.destination);
   const engine::LaneId lane = port_->lane_to(path.destination, remote, now());
   nic_->configure_lane(lane, port_->lane_config(lane));
   return {.lane = lane, .ack_lane = lane};
@@ -165,9 +205,11 @@ void Driver::explain(std::string_view cause) {
 }
 
 std::string Driver::describe() {
-  std::string members;
-  for (const TimedAgent& timed : agents_) members += timed.agent->describe();
-  return describe_nic(options_.link, *port_, *nic_).insert(1, members);
+  status::Description description{options_.device_name, options_.link.mode, counters()};
+  for (const engine::QueuePair* queue_pair : nic_->queue_pairs())
+    description.queue_pairs.push_back(queue_pair);
+  for (const TimedAgent& timed : agents_) timed.agent->describe(description);
+  return status::to_json(*port_, description);
 }
 
 }  // namespace verbena::nic::runtime

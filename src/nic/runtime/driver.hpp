@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "nic/link/port.hpp"
 #include "nic/runtime/hooks.hpp"
 #include "nic/runtime/options.hpp"
+#include "nic/status/counters_file.hpp"
 #include "os/fast_clock.hpp"
 
 namespace verbena::nic::runtime {
@@ -15,16 +17,24 @@ namespace verbena::nic::runtime {
 /// Joins the engine to the port and to the layers above. Progress decides who takes these steps, and when.
 class Driver final : engine::Host, link::Receiver {
  public:
-  static Result<std::unique_ptr<Driver>> open(const Options& options);
+  explicit Driver(Options options);
+  /// Takes a slot and the links, and starts the engine afresh.
+  Result<> open();
+  void close();
+  /// Flushes the capture, and adds the counters to their file, once for each opening.
+  void write_files();
 
   const Options& options() const { return options_; }
   Time now() { return clock_.now(); }
   Time last_reading() const { return clock_.last_reading(); }
   engine::Nic& nic() { return *nic_; }
-  /// Null in a forked child.
+  /// Null while the device is closed, and in a forked child.
   link::Port* port() { return port_.get(); }
   const link::Addresses& addresses() const { return addresses_; }
   uint8_t slot() const { return slot_; }
+  std::vector<CounterValue> counters() const;
+  bool set_outage(Outage outage, bool lasts);
+  bool is_port_up() const { return outages_ == 0; }
 
   void set_event_handler(EventHandler& handler) { events_ = &handler; }
   void add_agent(Agent& agent) { agents_.push_back({&agent, kNever}); }
@@ -48,8 +58,9 @@ class Driver final : engine::Host, link::Receiver {
   /// Whether a one-packet WRITE has come since this was last asked.
   bool take_short_write() { return std::exchange(short_write_came_, false); }
 
-  /// When the last packet came that asked for an acknowledgement.
-  Time requested_at() const { return requested_at_; }
+  /// When the last packet came that asked for an acknowledgement, unless this device has had no peer but
+  /// itself.
+  Time requested_at() const { return has_other_peers_ ? requested_at_ : Time(); }
 
   void handle_fork();
   void handle_exit(Time now);
@@ -61,7 +72,6 @@ class Driver final : engine::Host, link::Receiver {
     Time deadline;
   };
 
-  explicit Driver(Options options) : options_(std::move(options)) {}
   void wake_agents(Time now);
 
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
@@ -84,13 +94,16 @@ class Driver final : engine::Host, link::Receiver {
   Time requested_at_;
   Time agents_deadline_ = kNever;
   bool short_write_came_ = false;
+  bool has_other_peers_ = false;
   EventHandler* events_ = nullptr;
   /// Waits here until the engine has returned, since agents may call it.
   std::optional<wire::Mad> arrived_mad_;
   std::vector<TimedAgent> agents_;
   Options options_;
+  std::optional<status::CountersFile> counters_file_;
   link::Addresses addresses_;
   uint8_t slot_ = 0;
+  std::atomic<unsigned> outages_ = 0;
 };
 
 }  // namespace verbena::nic::runtime

@@ -1,20 +1,27 @@
-// How a runtime starts, and what becomes of it at fork and at exit.
+// How a device opens and closes, and what becomes of it at fork and at exit.
 #include <pthread.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <mutex>
 
-#include "nic/runtime/description.hpp"
 #include "nic/runtime/progress.hpp"
 #include "nic/runtime/runtime.hpp"
-#include "os/spin.hpp"
+#include "os/clock.hpp"
+#include "os/uncancellable.hpp"
 
 namespace verbena::nic::runtime {
 namespace {
 
-constinit std::atomic<Runtime*> current_runtime = nullptr;
-constinit Lock start_lock;
+/// Made when a process first opens a device, and never destroyed. A forked child makes its own.
+struct Process {
+  BiasedLock lock;
+  std::vector<Runtime*> runtimes;
+};
+
+constinit std::atomic<Process*> this_process = nullptr;
+/// Held while a device opens or closes, and taken before the process's lock.
+constinit Lock opening_lock;
 pthread_t exiting_thread;
 
 /// Without the linger, the process would be gone before its other threads notice that their objects are. One
@@ -28,90 +35,136 @@ void hold_later_exit() {
 }  // namespace
 
 struct Lifetime {
-  static Result<Runtime*> start() {
-    auto options = options_from_environment();
-    if (!options) return failure_of(options);
-    put_process_id(*options);
-    auto driver = Driver::open(*options);
-    if (!driver) return failure_of(driver);
-    os::install_memory_guard();
+  static Result<Runtime*> find_or_make(size_t device) {
+    if (this_process == nullptr) {
+      const auto options = options_from_environment();
+      if (!options) return failure_of(options);
+      auto* process = new Process;
+      for (const Options& own : options_by_device(*options)) {
+        process->runtimes.push_back(new Runtime(process->lock, process->runtimes.size(), *new Driver(own)));
+      }
+      this_process = process;
+    }
+    if (Runtime* runtime = Runtime::current(device)) return runtime;
+    return refuse(ENODEV, "the process has no device number {}", device);
+  }
 
-    std::unique_ptr<Runtime> runtime(new Runtime);
-    auto progress = std::make_unique<Progress>(**driver, runtime->lock_);
-    if (auto started = progress->start_thread(); !started) return failure_of(started);
-    runtime->nic_ = &(*driver)->nic();
-    runtime->driver_ = driver->release();
-    runtime->progress_ = progress.release();
-    return runtime.release();
+  static Result<> start(Runtime& runtime) {
+    os::install_memory_guard();
+    const std::lock_guard guard(runtime);
+    if (auto opened = runtime.driver_->open(); !opened) return opened;
+    delete std::exchange(runtime.progress_, new Progress(*runtime.driver_, runtime.lock_));
+    auto started = runtime.progress_->start_thread();
+    if (!started) runtime.driver_->close();
+    return started;
+  }
+
+  static Result<Runtime::Handle> open(size_t device) {
+    const auto runtime = find_or_make(device);
+    if (!runtime) return failure_of(runtime);
+    if ((*runtime)->handles_ == 0) {
+      if (const auto started = start(**runtime); !started) return failure_of(started);
+    }
+    ++(*runtime)->handles_;
+    return Runtime::Handle(*runtime);
+  }
+
+  static void close(Runtime& runtime) {
+    if (runtime.inherited()) return;
+    const os::Uncancellable uncancellable;
+    const std::lock_guard opening(opening_lock);
+    if (--runtime.handles_ != 0) return;
+    const int saved = errno;
+    const std::lock_guard guard(runtime);
+    runtime.progress_->linger();
+    runtime.progress_->stop_thread();
+    runtime.driver_->close();
+    errno = saved;
   }
 
   static void before_fork() {
-    start_lock.lock();
-    if (Runtime* runtime = current_runtime) runtime->lock_.try_lock_until(kNever);
+    opening_lock.lock();
+    if (Process* process = this_process) process->lock.try_lock_until(kNever);
   }
 
   static void after_fork_in_parent() {
-    if (Runtime* runtime = current_runtime) runtime->unlock();
-    start_lock.unlock();
+    if (Process* process = this_process) process->lock.unlock();
+    opening_lock.unlock();
   }
 
   static void after_fork_in_child() {
-    if (Runtime* runtime = current_runtime.exchange(nullptr)) {
-      runtime->progress_->handle_fork();
-      runtime->driver_->handle_fork();
-      runtime->unlock();
+    if (Process* process = this_process.exchange(nullptr)) {
+      for (Runtime* runtime : process->runtimes) {
+        runtime->inherited_ = true;
+        if (runtime->handles_ == 0) continue;
+        runtime->progress_->handle_fork();
+        runtime->driver_->handle_fork();
+      }
+      process->lock.unlock();
     }
-    start_lock.unlock();
+    opening_lock.unlock();
   }
 
-  /// exit() may have been called from a signal handler that interrupted the lock's holder.
-  static bool lock_for_exit(Runtime& runtime) {
-    constexpr Duration kPatience = std::chrono::milliseconds(500);
-    return runtime.lock_.try_lock_until(os::now() + kPatience);
-  }
-
-  static void finish(Runtime& runtime) {
+  /// exit() may have been called from a signal handler that interrupted the holder of either lock.
+  static void finish(Process& process) {
+    constexpr Duration kPatienceForClose = std::chrono::seconds(3);
+    constexpr Duration kPatienceForLock = std::chrono::milliseconds(500);
+    const os::Uncancellable uncancellable;
     exiting_thread = pthread_self();
     std::atexit(hold_later_exit);
-    const bool locked = lock_for_exit(runtime);
-    link::Port& port = *runtime.driver_->port();
-    if (locked) runtime.progress_->linger();
-    port.flush_capture();
-    if (const std::string& path = runtime.options().counters_path; !path.empty()) {
-      const auto written = os::write_file(path, describe_counters(port, runtime.nic()));
-      if (!written) Runtime::report(written.error().message);
+    if (!opening_lock.try_lock_until(os::now() + kPatienceForClose)) return;
+    const bool locked = process.lock.try_lock_until(os::now() + kPatienceForLock);
+    for (Runtime* runtime : process.runtimes) {
+      if (runtime->handles_ == 0) continue;
+      if (locked) runtime->progress_->linger();
+      runtime->driver_->write_files();
     }
-    if (locked) runtime.unlock();
+    if (locked) process.lock.unlock();
+    opening_lock.unlock();
   }
 };
 
 namespace {
 
 /// Runs after the program's own destructors and atexit functions, which may still use the device.
-[[gnu::destructor]] void finish_runtime() {
-  if (Runtime* runtime = current_runtime) Lifetime::finish(*runtime);
+[[gnu::destructor]] void finish_process() {
+  if (Process* process = this_process) Lifetime::finish(*process);
 }
 
 }  // namespace
 
-Runtime* Runtime::current() { return current_runtime; }
+std::vector<Device> Runtime::devices() {
+  std::vector<Device> devices;
+  const auto add = [&](const Options& options) {
+    devices.push_back({options.device_name, options.link.address});
+  };
+  if (const Process* process = this_process) {
+    for (const Runtime* runtime : process->runtimes) add(runtime->options());
+  } else {
+    for (const Options& own : options_by_device(options_from_environment().value_or(Options()))) add(own);
+  }
+  return devices;
+}
 
-Result<Runtime*> Runtime::get() {
-  if (Runtime* runtime = current_runtime) return runtime;
+Runtime* Runtime::current(size_t device) {
+  const Process* process = this_process;
+  return process != nullptr && device < process->runtimes.size() ? process->runtimes[device] : nullptr;
+}
+
+Result<Runtime::Handle> Runtime::open(size_t device) {
   static std::once_flag handlers;
   std::call_once(handlers, pthread_atfork, Lifetime::before_fork, Lifetime::after_fork_in_parent,
                  Lifetime::after_fork_in_child);
-  const std::lock_guard guard(start_lock);
-  if (Runtime* runtime = current_runtime) return runtime;
-  auto runtime = Lifetime::start();
+  const os::Uncancellable uncancellable;
+  const std::lock_guard opening(opening_lock);
+  auto handle = Lifetime::open(device);
+  if (handle) return handle;
   static bool reported = false;
-  if (runtime) {
-    current_runtime = *runtime;
-  } else {
-    if (!std::exchange(reported, true)) report(runtime.error().message);
-    if (runtime.error().code == 0) runtime.error().code = ENODEV;
-  }
-  return runtime;
+  if (!std::exchange(reported, true)) report(handle.error().message);
+  if (handle.error().code == 0) handle.error().code = ENODEV;
+  return handle;
 }
+
+void Runtime::Closer::operator()(Runtime* runtime) const { Lifetime::close(*runtime); }
 
 }  // namespace verbena::nic::runtime

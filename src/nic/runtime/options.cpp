@@ -1,5 +1,8 @@
 #include "nic/runtime/options.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstdlib>
 #include <initializer_list>
 #include <utility>
@@ -47,6 +50,41 @@ Result<wire::Address> parse_own_address(Text text) {
   return address;
 }
 
+Result<Device> parse_device(Text text) {
+  constexpr size_t kLongestName = 63;
+  constexpr Text kNameLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+  const Text name = text.substr(0, text.find('='));
+  if (name == text) return fail("'{}' does not have the form NAME=IP, such as nic0=127.0.1.1", text);
+  if (name.empty() || name.size() > kLongestName || name.find_first_not_of(kNameLetters) != Text::npos) {
+    return fail("'{}' is not a device's name, which has 1 to {} letters, digits, '_' and '-'", name,
+                kLongestName);
+  }
+  return parse_own_address(text.substr(name.size() + 1)).map([&](const wire::Address& address) {
+    return Device{std::string(name), address};
+  });
+}
+
+Result<std::vector<Device>> parse_devices(Text text) {
+  std::vector<Device> devices;
+  for (const Text part : list_items(text, ',')) {
+    const auto device = parse_device(part);
+    if (!device) return failure_of(device);
+    for (const Device& other : devices) {
+      if (other.name == device->name) return fail("two devices are named {}", other.name);
+      if (other.address == device->address) {
+        return fail("{} and {} have the same address; each needs its own", other.name, device->name);
+      }
+    }
+    if (devices.size() == kMaxDevices) return fail("a process can have at most {} devices", kMaxDevices);
+    devices.push_back(*device);
+  }
+  return devices;
+}
+
+void fill_in(std::string& path, Text mark, const std::string& value) {
+  if (const size_t place = path.find(mark); place != Text::npos) path.replace(place, mark.size(), value);
+}
+
 constexpr OptionSpec kOptions[] = {
     {"--link", "VERBENA_LINK", "auto|shm|udp",
      "auto (the default): shared memory to this user's processes in this network namespace, else RoCEv2",
@@ -57,6 +95,9 @@ constexpr OptionSpec kOptions[] = {
     {"--address", "VERBENA_ADDRESS", "IP",
      "Accept traffic from other hosts at this address, which becomes GID 0",
      [](Text text, Options& options) { return assign(options.link.address, parse_own_address(text)); }},
+    {"--device", "VERBENA_DEVICE", "NAME=IP,...",
+     "In place of verbena0, a device with this name and address; repeat it for several",
+     [](Text text, Options& options) { return assign(options.devices, parse_devices(text)); }},
     {"--recovery", "VERBENA_RECOVERY", "selective|go-back-n|melo-paper",
      "How lost packets are resent; selective by default, where the peer is Verbena",
      [](Text text, Options& options) {
@@ -100,7 +141,8 @@ constexpr OptionSpec kOptions[] = {
      [](Text text, Options& options) { return assign(options.link.faults.seed, parse_count(text)); }},
     {"--pcap", "VERBENA_PCAP", "FILE", "Capture every packet sent and received, on either link",
      [](Text text, Options& options) { return assign(options.link.capture_path, Result<Text>(text)); }},
-    {"--counters", "VERBENA_COUNTERS", "FILE", "Write the counters at exit, as a flat JSON object",
+    {"--counters", "VERBENA_COUNTERS", "FILE",
+     "Add up the counters of the job's processes, as a flat JSON object",
      [](Text text, Options& options) { return assign(options.counters_path, Result<Text>(text)); }},
     {"--explain", "VERBENA_EXPLAIN", "",
      "Print the cause of each refused call and failed completion, and leaked objects at exit",
@@ -123,6 +165,15 @@ constexpr OptionSpec kOptions[] = {
 
 }  // namespace
 
+std::vector<Text> list_items(Text text, char separator) {
+  std::vector<Text> items;
+  for (size_t end = 0; (end = text.find(separator)) != Text::npos; text.remove_prefix(end + 1)) {
+    items.push_back(text.substr(0, end));
+  }
+  items.push_back(text);
+  return items;
+}
+
 std::span<const OptionSpec> option_table() { return kOptions; }
 
 Result<Options> options_from_environment() {
@@ -133,7 +184,27 @@ Result<Options> options_from_environment() {
     const auto parsed = option.parse(text, options);
     if (!parsed) return refuse(EINVAL, "{}: {}", option.variable, parsed.error().message);
   }
+  if (!options.devices.empty() && options.link.address) {
+    return refuse(EINVAL, "--device gives each device its address, so leave out --address (VERBENA_ADDRESS)");
+  }
   return options;
+}
+
+std::vector<Options> options_by_device(const Options& options) {
+  std::vector<Options> all(std::max<size_t>(options.devices.size(), 1), options);
+  for (size_t index = 0; index < all.size(); ++index) {
+    Options& own = all[index];
+    if (!options.devices.empty()) {
+      own.device_name = options.devices[index].name;
+      own.link.address = options.devices[index].address;
+    }
+    own.link.faults.seed += index;
+    for (std::string* path : {&own.counters_path, &own.link.capture_path}) {
+      fill_in(*path, "%p", std::to_string(getpid()));
+      fill_in(*path, "%d", own.device_name);
+    }
+  }
+  return all;
 }
 
 }  // namespace verbena::nic::runtime

@@ -12,8 +12,18 @@
 
 namespace verbena::nic::runtime {
 
+/// One NIC of a process.
+struct Device {
+  std::string name;
+  std::optional<wire::Address> address;
+};
+
+inline constexpr size_t kMaxDevices = 16;
+
 /// The options of `verbena run`. A program gets them through its environment.
 struct Options {
+  std::vector<Device> devices;  ///< Those of --device.
+  std::string device_name = "verbena0";
   link::Config link;
   /// The runtime fills in the queue-pair numbers, the MTU and the linger time.
   engine::NicConfig nic;
@@ -32,7 +42,14 @@ struct OptionSpec {
 
 std::span<const OptionSpec> option_table();
 
+/// The items of a list with `separator` between them, empty ones too.
+std::vector<std::string_view> list_items(std::string_view text, char separator);
+
 /// An error names the variable. An empty variable counts as unset.
 Result<Options> options_from_environment();
+
+/// The options of each device of this process, with its name and its address. In the names of files, "%p"
+/// becomes the process id and "%d" the device's name.
+std::vector<Options> options_by_device(const Options& options);
 
 }  // namespace verbena::nic::runtime

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include "nic/runtime/biased_lock.hpp"
 #include "nic/runtime/courtesy.hpp"
 #include "nic/runtime/driver.hpp"
@@ -22,6 +24,8 @@ class Progress {
   Progress(Driver& driver, BiasedLock& lock) : driver_(driver), lock_(lock) {}
 
   Result<> start_thread();
+  /// Releases the lock until the thread has ended.
+  void stop_thread();
   void handle_fork() { alarm_.reset(); }
 
   /// A post that will wait for the next call needs no fresh reading of the clock.
@@ -37,7 +41,7 @@ class Progress {
   void update_thread() {
     if (!standing_by_) alert_watching_thread();
   }
-  /// At exit: waits, for a bounded time, until no peer needs this process any more.
+  /// At close and at exit: waits, for a bounded time, until no peer needs this process any more.
   void linger();
 
  private:
@@ -53,7 +57,7 @@ class Progress {
   void wake_thread();
 
   // The thread's side.
-  [[noreturn]] void run();
+  void run();
   bool step(Time now);
   void spin();
   Time stand_by(Time now);
@@ -66,6 +70,8 @@ class Progress {
   Driver& driver_;
   BiasedLock& lock_;
   os::Descriptor alarm_;
+  pthread_t thread_{};
+  bool stopping_ = false;
 
   bool standing_by_ = false;
   std::atomic<bool> polled_ = false;  ///< Since the thread last looked.

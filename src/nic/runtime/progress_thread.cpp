@@ -34,19 +34,30 @@ Result<> Progress::start_thread() {
   alarm_ = std::move(*alarm);
 
   const os::BlockedSignals blocked;
-  pthread_t thread{};
-  errno = pthread_create(
-      &thread, nullptr, [](void* self) -> void* { static_cast<Progress*>(self)->run(); }, this);
-  if (errno != 0) return os::system_failure("start a thread");
-  pthread_detach(thread);
-  return {};
+  const auto run_thread = [](void* self) -> void* {
+    static_cast<Progress*>(self)->run();
+    return nullptr;
+  };
+  errno = pthread_create(&thread_, nullptr, run_thread, this);
+  if (errno == 0) return {};
+  alarm_.reset();
+  return os::system_failure("start a thread");
+}
+
+void Progress::stop_thread() {
+  stopping_ = true;
+  eventfd_write(alarm_.get(), 1);
+  lock_.unlock();
+  pthread_join(thread_, nullptr);
+  lock_.lock();
+  alarm_.reset();
 }
 
 void Progress::run() {
   prctl(PR_SET_NAME, "verbena");
   prctl(PR_SET_TIMERSLACK, kTimerSlackNanoseconds);
   lock_.lock();
-  for (bool timed_out = false;;) {
+  for (bool timed_out = false; !stopping_;) {
     const Time now = driver_.now();
     const bool busy = step(now);
     if (polled_.exchange(false)) {
@@ -56,6 +67,7 @@ void Progress::run() {
       if (!polled_) timed_out = sleep_until(watch(driver_.now(), timed_out && !busy && !standing_by_));
     }
   }
+  lock_.unlock();
 }
 
 bool Progress::step(Time now) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "nic/link/neighbours.hpp"
 #include "nic/runtime/progress.hpp"
 
 namespace verbena::nic::runtime {
@@ -11,9 +12,13 @@ Failure inherited_failure() { return refuse(ENODEV, "the device was opened befor
 
 }  // namespace
 
+Runtime::Runtime(BiasedLock& lock, size_t device, Driver& driver)
+    : lock_(lock), nic_(&driver.nic()), driver_(&driver), device_(device) {}
+
 Time Runtime::now() { return driver_->now(); }
 const Options& Runtime::options() const { return driver_->options(); }
-bool Runtime::inherited() const { return driver_->port() == nullptr; }
+bool Runtime::is_open() const { return driver_->port() != nullptr; }
+std::vector<CounterValue> Runtime::counters() const { return driver_->counters(); }
 
 Time Runtime::time_of_send() { return progress_->time_of_post(); }
 
@@ -22,28 +27,27 @@ Time Runtime::time_of_receive() {
 }
 
 void Runtime::drive_after_post(Time now) {
-  if (!inherited()) progress_->after_post(now);
+  if (is_open()) progress_->after_post(now);
 }
 
 void Runtime::drive_from_poll(const engine::CompletionQueue& queue) {
-  if (!inherited()) progress_->from_poll(queue);
+  if (is_open()) progress_->from_poll(queue);
 }
 
 void Runtime::prepare_to_sleep() {
-  if (!inherited()) progress_->prepare_to_sleep();
+  if (is_open()) progress_->prepare_to_sleep();
 }
 
 void Runtime::drive() {
-  if (!inherited()) progress_->drive();
+  if (is_open()) progress_->drive();
 }
 
 void Runtime::set_event_handler(EventHandler& handler) { driver_->set_event_handler(handler); }
 void Runtime::add_agent(Agent& agent) { driver_->add_agent(agent); }
 
 void Runtime::wake_at(Agent& agent, Time deadline) {
-  if (inherited()) return;
   driver_->wake_at(agent, deadline);
-  progress_->update_thread();
+  if (is_open()) progress_->update_thread();
 }
 
 std::span<const Gid> Runtime::gids() const { return driver_->addresses().gids(); }
@@ -58,39 +62,47 @@ Result<wire::Address> Runtime::source_for(const wire::Address& destination) cons
   return addresses.source_for(destination);
 }
 
-void Runtime::set_port_up(bool up) {
-  if (!inherited()) driver_->port()->set_up(up);
+Result<bool> Runtime::reaches(const wire::Path& path) const {
+  if (path.destination.is_multicast() || driver_->addresses().is_local(path.destination)) return true;
+  return link::knows_next_hop(gids().front(), path.destination);
 }
 
+bool Runtime::has_device_at(const wire::Address& address) {
+  return is_open() && driver_->port()->directory().home_of(address).has_value();
+}
+
+bool Runtime::set_outage(Outage outage, bool lasts) { return driver_->set_outage(outage, lasts); }
+bool Runtime::is_port_up() const { return driver_->is_port_up(); }
+
 Result<> Runtime::join_multicast(const wire::Address& group) {
-  if (inherited()) return inherited_failure();
+  if (!is_open()) return inherited_failure();
   return driver_->port()->join(group);
 }
 
 void Runtime::leave_multicast(const wire::Address& group) {
-  if (!inherited()) driver_->port()->leave(group);
+  if (is_open()) driver_->port()->leave(group);
 }
 
 uint8_t Runtime::slot() const { return driver_->slot(); }
 
 void Runtime::send_mad(const wire::Path& path, const wire::Mad& mad) {
-  if (inherited()) return;
+  if (!is_open()) return;
   // What the program sent before it disconnected goes first.
   driver_->transmit(now());
   driver_->port()->send(wire::management_packet(path, mad), now());
 }
 
 Result<> Runtime::claim_service(uint64_t service_id) {
-  if (inherited()) return inherited_failure();
+  if (!is_open()) return inherited_failure();
   return driver_->port()->directory().claim_service(service_id);
 }
 
 void Runtime::release_service(uint64_t service_id) {
-  if (!inherited()) driver_->port()->directory().release_service(service_id);
+  if (is_open()) driver_->port()->directory().release_service(service_id);
 }
 
 std::optional<uint64_t> Runtime::incarnation(const wire::Address& address, uint8_t slot) {
-  if (inherited()) return std::nullopt;
+  if (!is_open()) return std::nullopt;
   const link::Directory& directory = driver_->port()->directory();
   const auto home = directory.home_of(address);
   const auto resident = home ? directory.find(*home, slot) : std::nullopt;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "core/base/result.hpp"
 #include "core/engine/nic.hpp"
@@ -24,16 +25,27 @@ using link::Gid;
 /// The fewest queue pairs that a process can have at once.
 inline constexpr uint32_t kMaxQueuePairs = 0xc000;
 
-/// The live NIC of this process: the engine, its links, and a thread that drives them while nobody else does.
+/// One live NIC of this process: the engine, its links, and a thread that drives them while nobody else does.
 ///
-/// One lock guards it all, so write `std::lock_guard guard(runtime)` first. Only the static functions and
-/// those marked "no lock" may be called without it. A runtime is never destroyed.
+/// One lock guards all the runtimes of a process, so write `std::lock_guard guard(runtime)` first. Only the
+/// static functions and those marked "no lock" may be called without it. A runtime is never destroyed, but it
+/// has its links and its thread only while there is a Handle on it.
 class Runtime {
  public:
-  /// Starts it on first use, with the options in the environment. A failure is also printed, once.
-  static Result<Runtime*> get();
-  /// Null if this process has not started one.
-  static Runtime* current();
+  struct Closer {
+    void operator()(Runtime* runtime) const;
+  };
+  /// Keeps the device open. Get it and drop it without the lock.
+  using Handle = std::unique_ptr<Runtime, Closer>;
+
+  /// The devices that the options in the environment give. Bad options count as none; open() reports them.
+  static std::vector<Device> devices();
+  /// Of the device at this index of devices(). A failure is also printed, once.
+  static Result<Handle> open(size_t device);
+  /// Null until this process has tried to open some device.
+  static Runtime* current(size_t device = 0);
+
+  size_t device() const { return device_; }  ///< No lock.
 
   void lock() { lock_.lock(); }
   void unlock() { lock_.unlock(); }
@@ -44,8 +56,10 @@ class Runtime {
   const Options& options() const;  ///< No lock.
 
   /// This is a forked child's copy of its parent's runtime. Its objects can be destroyed, but it has no
-  /// links and raises no events. get() gives the child a runtime of its own. No lock.
-  bool inherited() const;
+  /// links and raises no events. open() gives the child a runtime of its own. No lock.
+  bool inherited() const { return inherited_; }
+  /// Since the device last opened.
+  std::vector<CounterValue> counters() const;
 
   // Driving. Each may call the hooks.
 
@@ -78,8 +92,14 @@ class Runtime {
   uint32_t port_mtu() const;
   /// The GID to send from. The error (ENETUNREACH) says why this device cannot reach `destination`. No lock.
   Result<wire::Address> source_for(const wire::Address& destination) const;
-  /// A fault on cue: while the port is down, every packet in or out is lost.
-  void set_port_up(bool up);
+  /// Whether the path's next hop is known, as it is within this host. If not, ask again later. The error says
+  /// that there is no route. No lock.
+  Result<bool> reaches(const wire::Path& path) const;
+  /// Whether a device of one of this user's processes answers at the address.
+  bool has_device_at(const wire::Address& address);
+  /// While the port is down, every packet in or out is lost. True if this changed its state.
+  bool set_outage(Outage outage, bool lasts);
+  bool is_port_up() const;  ///< No lock.
   /// Has the links deliver a group's datagrams. Joins are counted. Nic::attach_multicast is the caller's job.
   Result<> join_multicast(const wire::Address& group);
   void leave_multicast(const wire::Address& group);
@@ -108,12 +128,16 @@ class Runtime {
 
  private:
   friend struct Lifetime;
-  Runtime() = default;
+  Runtime(BiasedLock& lock, size_t device, Driver& driver);
+  bool is_open() const;
 
-  BiasedLock lock_;
-  engine::Nic* nic_ = nullptr;
-  Driver* driver_ = nullptr;
+  BiasedLock& lock_;
+  engine::Nic* nic_;
+  Driver* driver_;
   Progress* progress_ = nullptr;
+  size_t device_;
+  uint32_t handles_ = 0;
+  bool inherited_ = false;
 };
 
 using os::guarded_copy;

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "nic/verbs/context.hpp"
 #include "nic/verbs/domain.hpp"
 #include "nic/verbs/limits.hpp"
 #include "nic/verbs/port.hpp"
@@ -28,21 +29,21 @@ Result<wire::Path> path_in_routing_header(const ibv_grh& header) {
 }
 
 /// The GID that a datagram came to. For a group, or an address such as 127.0.0.2, the first of its family.
-Result<uint8_t> reply_gid_index(const wire::Address& own) {
-  const auto gids = gid_table();
+Result<uint8_t> reply_gid_index(std::span<const link::Gid> gids, const wire::Address& own) {
   if (const auto index = gid_index(gids, own)) return *index;
   if (const auto index = first_gid_like(gids, own)) return *index;
   return refuse(ENOENT, "the port has no GID like {}", wire::to_string(own));
 }
 
-Result<ibv_ah_attr> reply_address(uint8_t port, const ibv_wc& completion, const ibv_grh* header) {
+Result<ibv_ah_attr> reply_address(const Runtime& runtime, uint8_t port, const ibv_wc& completion,
+                                  const ibv_grh* header) {
   if (auto valid = check_port(port); !valid) return failure_of(valid);
   if ((completion.wc_flags & IBV_WC_GRH) == 0 || header == nullptr) {
     return refuse(EINVAL, "RoCE needs the grh of a datagram, and a completion with IBV_WC_GRH");
   }
   const auto path = path_in_routing_header(*header);
   if (!path) return failure_of(path);
-  return reply_gid_index(path->destination).map([&](uint8_t index) {
+  return reply_gid_index(runtime.gids(), path->destination).map([&](uint8_t index) {
     return ibv_ah_attr{.grh = {.dgid = std::bit_cast<ibv_gid>(path->source),
                                .sgid_index = index,
                                .hop_limit = UINT8_MAX,
@@ -93,17 +94,18 @@ std::string AddressHandle::describe() const {
 VERBENA_BEGIN_VERBS
 
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
-  return create_object<AddressHandle>(__func__, [&](Runtime& runtime) {
+  return create_object<AddressHandle>(__func__, pd->context, [&](Runtime& runtime) {
     return resolve_path(runtime, *attr).map([&](const wire::Path& path) {
       return std::make_unique<AddressHandle>(runtime, pd, path);
     });
   });
 }
 
-int ibv_init_ah_from_wc(ibv_context* /*context*/, uint8_t port_num, ibv_wc* wc, ibv_grh* grh,
+int ibv_init_ah_from_wc(ibv_context* context, uint8_t port_num, ibv_wc* wc, ibv_grh* grh,
                         ibv_ah_attr* ah_attr) {
   const auto fill = [&](const ibv_ah_attr& reply) { *ah_attr = reply; };
-  return minus_one_on_failure(__func__, reply_address(port_num, *wc, grh).map(fill));
+  return minus_one_on_failure(__func__,
+                              reply_address(Context::of(context).runtime, port_num, *wc, grh).map(fill));
 }
 
 ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, uint8_t port_num) {

@@ -39,7 +39,7 @@ Result<> check_completion_queue(const Runtime& runtime, ibv_context* context,
 
 ibv_cq_ex* create_completion_queue(std::string_view call, ibv_context* context,
                                    const ibv_cq_init_attr_ex& attributes) {
-  return create_object<CompletionQueue>(call, [&](Runtime& runtime) {
+  return create_object<CompletionQueue>(call, context, [&](Runtime& runtime) {
     return check_completion_queue(runtime, context, attributes).map([&] {
       return std::make_unique<CompletionQueue>(runtime, context, attributes);
     });
@@ -125,7 +125,7 @@ int ibv_resize_cq(ibv_cq* cq, int cqe) {
 int ibv_destroy_cq(ibv_cq* cq) { return destroy_object(__func__, *CompletionQueue::of(cq)); }
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
-  return create_object<Channel>(__func__, [&](Runtime& runtime) {
+  return create_object<Channel>(__func__, context, [&](Runtime& runtime) {
     return EventQueue::open().map([&](std::shared_ptr<EventQueue> events) {
       return std::make_unique<Channel>(runtime, context, std::move(events));
     });

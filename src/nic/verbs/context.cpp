@@ -1,6 +1,7 @@
 // Listing, opening and closing the device.
 #include "nic/verbs/context.hpp"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "nic/verbs/caller.hpp"
@@ -9,21 +10,34 @@
 namespace verbena::nic::verbs {
 namespace {
 
-ibv_device* the_device() {
-  // libmlx5 and libefa tell their own devices by a pointer that follows the public structure.
-  struct PaddedDevice {
-    ibv_device device{.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB};
-    std::array<void*, 32> zeros{};
+/// libmlx5 and libefa tell their own devices by a pointer that follows the public structure.
+struct PaddedDevice {
+  ibv_device device{.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB};
+  std::array<void*, 32> zeros{};
+};
 
-    PaddedDevice() {
-      snprintf(device.name, sizeof device.name, "%s", kDeviceName);
-      snprintf(device.dev_name, sizeof device.dev_name, "uverbs0");
-      snprintf(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband_verbs/uverbs0");
-      snprintf(device.ibdev_path, sizeof device.ibdev_path, "/sys/class/infiniband/%s", kDeviceName);
+std::span<PaddedDevice> all_devices() {
+  static std::array<PaddedDevice, runtime::kMaxDevices> padded;
+  static const size_t count = [] {
+    const size_t devices = device_count();
+    for (size_t index = 0; index < devices; ++index) {
+      ibv_device& device = padded[index].device;
+      const std::string name = device_name(index);
+      snprintf(device.name, sizeof device.name, "%s", name.c_str());
+      snprintf(device.dev_name, sizeof device.dev_name, "uverbs%zu", index);
+      snprintf(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband_verbs/uverbs%zu", index);
+      snprintf(device.ibdev_path, sizeof device.ibdev_path, "/sys/class/infiniband/%s", name.c_str());
     }
-  };
-  static PaddedDevice padded;
-  return &padded.device;
+    return devices;
+  }();
+  return std::span(padded).first(count);
+}
+
+/// -1 if it is not one of ours.
+int index_of(const ibv_device* device) {
+  const auto devices = all_devices();
+  const auto found = std::ranges::find(devices, device, [](PaddedDevice& each) { return &each.device; });
+  return found == devices.end() ? -1 : static_cast<int>(found - devices.begin());
 }
 
 Result<std::unique_ptr<Context>> open_context(Runtime& runtime) {
@@ -42,7 +56,7 @@ Context::Context(Runtime& its_runtime, std::shared_ptr<EventQueue> its_events, o
       events(std::move(its_events)),
       command(std::move(command_file)) {
   sz = sizeof(verbs_context);
-  context.device = the_device();
+  context.device = &all_devices()[runtime.device()].device;
   context.cmd_fd = command.get();
   context.async_fd = events->descriptor();
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;
@@ -53,7 +67,21 @@ Context::Context(Runtime& its_runtime, std::shared_ptr<EventQueue> its_events, o
   }
 }
 
-std::string Context::describe() const { return fmt::format("context {} of {}", serial, kDeviceName); }
+std::string Context::describe() const {
+  return fmt::format("context {} of {}", serial, context.device->name);
+}
+
+Result<Runtime*> attach_runtime(ibv_context* context) {
+  Context& opened = Context::of(context);
+  if (!opened.runtime.inherited()) return &opened.runtime;
+  auto handle = open_runtime(opened.runtime.device());
+  if (!handle) return failure_of(handle);
+  Runtime* runtime = handle->get();
+  const std::lock_guard lock(*runtime);
+  // The one that was there is dropped after the lock.
+  opened.handle.swap(*handle);
+  return runtime;
+}
 
 void for_each_context(const std::function<void(Context&)>& visit) {
   for_each_object(Object::Kind::kContext, [&](Object& object) { visit(static_cast<Context&>(object)); });
@@ -62,9 +90,14 @@ void for_each_context(const std::function<void(Context&)>& visit) {
 VERBENA_BEGIN_VERBS
 
 ibv_device** ibv_get_device_list(int* num_devices) {
-  auto** list = new (std::nothrow) ibv_device* [2] { the_device(), nullptr };
-  if (list == nullptr) errno = ENOMEM;
-  if (num_devices != nullptr) *num_devices = list == nullptr ? 0 : 1;
+  const auto devices = all_devices();
+  auto** list = new (std::nothrow) ibv_device*[devices.size() + 1]();
+  if (num_devices != nullptr) *num_devices = list == nullptr ? 0 : static_cast<int>(devices.size());
+  if (list == nullptr) {
+    errno = ENOMEM;
+    return nullptr;
+  }
+  for (size_t index = 0; index < devices.size(); ++index) list[index] = &devices[index].device;
   return list;
 }
 
@@ -72,17 +105,20 @@ void ibv_free_device_list(ibv_device** list) { delete[] list; }
 
 const char* ibv_get_device_name(ibv_device* device) { return device->name; }
 
-int ibv_get_device_index(ibv_device* /*device*/) { return kDeviceIndex; }
+int ibv_get_device_index(ibv_device* device) { return index_of(device); }
 
-__be64 ibv_get_device_guid(ibv_device* /*device*/) { return node_guid(); }
+__be64 ibv_get_device_guid(ibv_device* device) { return node_guid(index_of(device)); }
 
 ibv_context* ibv_open_device(ibv_device* device) {
-  if (device != the_device()) {
+  if (index_of(device) < 0) {
     report(__func__, refuse(ENODEV, "the device is not from ibv_get_device_list"));
     return nullptr;
   }
-  auto* opened = create_object<Context>(__func__, open_context);
+  auto handle = open_runtime(index_of(device));
+  const Result<Runtime*> runtime = handle ? Result<Runtime*>(handle->get()) : failure_of(handle);
+  auto* opened = create_object_in<Context>(__func__, runtime, open_context);
   if (opened == nullptr) return nullptr;
+  opened->handle = std::move(*handle);
   opened->lasts_by_design = is_in_library(__builtin_return_address(0), "librdmacm");
   return &opened->context;
 }
@@ -90,6 +126,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 int ibv_close_device(ibv_context* context) {
   Context& closing = Context::of(context);
   destroy_objects_of(context, closing.runtime);
+  const Runtime::Handle last_to_go = std::move(closing.handle);
   return destroy_object(__func__, closing) == 0 ? 0 : -1;
 }
 

@@ -12,6 +12,8 @@ struct Context final : Object, verbs_context {
   std::string describe() const override;
 
   const std::shared_ptr<EventQueue> events;
+  /// Keeps the device open. A forked child puts its own here when it first needs the device.
+  Runtime::Handle handle;
   os::Descriptor command;  ///< For cmd_fd, which programs poll and duplicate. Nothing ever comes of it.
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "nic/runtime/cue.hpp"
-#include "nic/verbs/port_state.hpp"
 #include "nic/verbs/queue_pair.hpp"
 
 namespace verbena::nic::verbs {
@@ -15,13 +14,18 @@ void announce_fault(std::string_view fault) {
   if (explaining()) Runtime::report(fmt::format("fault on cue: {}", fault));
 }
 
+/// One for all the devices of a process. Whichever is open wakes it.
 class CuePlayer final : public runtime::Agent {
  public:
-  explicit CuePlayer(Runtime& runtime)
-      : runtime_(runtime), cues_(runtime.options().cues), start_(runtime.now()) {
-    runtime.add_agent(*this);
+  explicit CuePlayer(Runtime& runtime) : cues_(runtime.options().cues), start_(runtime.now()) {
+    while (Runtime* device = Runtime::current(ports_.size())) {
+      ports_.push_back({device});
+      device->add_agent(*this);
+    }
     set_alarm();
   }
+
+  bool is_inherited() const { return ports_.front().device->inherited(); }
 
   bool counts_requests() const {
     return std::any_of(cues_.begin(), cues_.end(), [](const Cue& cue) {
@@ -34,10 +38,12 @@ class CuePlayer final : public runtime::Agent {
   Result<> post(QueuePair& queue_pair, engine::SendRequest& request, Time now) {
     const Cue* failing = find(Cue::Kind::kRequest, requests_ + 1);
     if (failing != nullptr) request.forced_status = failing->status;
-    if (auto posted = runtime_.nic().post_send(*queue_pair.transport, request, now); !posted) return posted;
+    if (auto posted = queue_pair.runtime.nic().post_send(*queue_pair.transport, request, now); !posted)
+      return posted;
     ++requests_;
     if (find(Cue::Kind::kQueuePairError, requests_) != nullptr) break_queue_pair(queue_pair, now);
-    if (const Cue* cue = find(Cue::Kind::kPortDown, requests_)) take_port_down(*cue, now);
+    if (const Cue* cue = find(Cue::Kind::kPortDown, requests_))
+      take_port_down(ports_[queue_pair.runtime.device()], *cue, now);
     return {};
   }
 
@@ -45,19 +51,26 @@ class CuePlayer final : public runtime::Agent {
   bool next_connection_fails() { return find(Cue::Kind::kConnection, ++connections_) != nullptr; }
 
   void handle_timer(Time now) override {
-    if (now >= port_returns_) {
-      port_returns_ = kNever;
-      set_port(true);
+    for (Port& port : ports_) {
+      if (now < port.returns_at) continue;
+      port.returns_at = kNever;
+      if (port.device->set_outage(runtime::Outage::kCue, false)) announce_fault("the port comes up");
     }
     const auto due = [&](const Cue& cue) { return deadline_of(cue) <= now; };
     for (const Cue& cue : cues_) {
-      if (due(cue)) cue.kind == Cue::Kind::kPortDown ? take_port_down(cue, now) : break_queue_pairs(now);
+      if (due(cue))
+        cue.kind == Cue::Kind::kPortDown ? take_port_down(ports_.front(), cue, now) : break_queue_pairs(now);
     }
     std::erase_if(cues_, due);
     set_alarm();
   }
 
  private:
+  struct Port {
+    Runtime* device;
+    Time returns_at = kNever;
+  };
+
   const Cue* find(Cue::Kind kind, uint64_t count) const {
     const auto found = std::find_if(cues_.begin(), cues_.end(),
                                     [&](const Cue& cue) { return cue.kind == kind && cue.count == count; });
@@ -67,42 +80,37 @@ class CuePlayer final : public runtime::Agent {
   Time deadline_of(const Cue& cue) const { return cue.count == 0 ? start_ + cue.delay : kNever; }
 
   void set_alarm() {
-    Time alarm = port_returns_;
+    Time alarm = kNever;
+    for (const Port& port : ports_) alarm = std::min(alarm, port.returns_at);
     for (const Cue& cue : cues_) alarm = std::min(alarm, deadline_of(cue));
-    runtime_.wake_at(*this, alarm);
+    for (const Port& port : ports_) port.device->wake_at(*this, alarm);
   }
 
-  void break_queue_pair(QueuePair& queue_pair, Time now) {
+  static void break_queue_pair(QueuePair& queue_pair, Time now) {
     announce_fault(queue_pair.describe() + " goes to the error state");
-    runtime_.nic().fail_queue_pair(*queue_pair.transport, now);
+    queue_pair.runtime.nic().fail_queue_pair(*queue_pair.transport, now);
   }
 
   /// Those that can receive.
-  void break_queue_pairs(Time now) {
+  static void break_queue_pairs(Time now) {
     for_each_object(Object::Kind::kQueuePair, [&](Object& object) {
       auto& queue_pair = static_cast<QueuePair&>(object);
-      if (&queue_pair.runtime != &runtime_ || queue_pair.transport == nullptr) return;
+      if (queue_pair.runtime.inherited() || queue_pair.transport == nullptr) return;
       const engine::State state = engine::Nic::query(*queue_pair.transport).state;
       if (state >= engine::State::kReadyToReceive && state != engine::State::kError)
         break_queue_pair(queue_pair, now);
     });
   }
 
-  void take_port_down(const Cue& cue, Time now) {
-    set_port(false);
-    port_returns_ = cue.outage ? now + *cue.outage : kNever;
+  void take_port_down(Port& port, const Cue& cue, Time now) {
+    if (port.device->set_outage(runtime::Outage::kCue, true)) announce_fault("the port goes down");
+    port.returns_at = cue.outage ? now + *cue.outage : kNever;
     set_alarm();
   }
 
-  void set_port(bool up) {
-    if (set_outage(runtime_, Outage::kCue, !up))
-      announce_fault(up ? "the port comes up" : "the port goes down");
-  }
-
-  Runtime& runtime_;
+  std::vector<Port> ports_;
   std::vector<Cue> cues_;
   const Time start_;
-  Time port_returns_ = kNever;
   uint64_t requests_ = 0;
   uint64_t registrations_ = 0;
   uint64_t connections_ = 0;
@@ -114,6 +122,7 @@ constinit CuePlayer* cue_player = nullptr;
 }  // namespace
 
 void start_cues(Runtime& runtime) {
+  if (cue_player != nullptr && !cue_player->is_inherited()) return;
   cue_player = runtime.options().cues.empty() ? nullptr : new CuePlayer(runtime);
 }
 

@@ -6,10 +6,6 @@
 
 #include "core/base/result.hpp"
 
-namespace verbena::nic::runtime {
-class Runtime;
-}
-
 // The seam between the interposed libc calls and the device files that this library plays.
 namespace verbena::nic::verbs {
 
@@ -31,7 +27,7 @@ struct OpenDeviceFile {
 Result<OpenDeviceFile> open_rdma_cm(int flags);
 
 /// Makes this process answer connection requests. Idempotent; call it with the lock held.
-void start_connection_service(runtime::Runtime& runtime);
+void start_connection_service();
 
 /// The device file behind one of the program's descriptors, or null. Any thread, with any lock held.
 std::shared_ptr<DeviceFile> find_device_file(int descriptor);

@@ -16,7 +16,7 @@ struct ThreadDomain final : Object, ibv_td {
 };
 
 ibv_td* allocate_thread_domain(ibv_context* context, ibv_td_init_attr* attributes) {
-  return create_object<ThreadDomain>("ibv_alloc_td", [&](Runtime& runtime) {
+  return create_object<ThreadDomain>("ibv_alloc_td", context, [&](Runtime& runtime) {
     return check_bits("comp_mask", attributes->comp_mask, 0).map([&] {
       return std::make_unique<ThreadDomain>(runtime, context);
     });
@@ -36,7 +36,7 @@ Result<> check_parent_domain(const ibv_context* context, const ibv_parent_domain
 
 /// The allocators are for buffers that a device reads by DMA. There are none, so they are never called.
 ibv_pd* allocate_parent_domain(ibv_context* context, ibv_parent_domain_init_attr* attributes) {
-  return create_object<ProtectionDomain>("ibv_alloc_parent_domain", [&](Runtime& runtime) {
+  return create_object<ProtectionDomain>("ibv_alloc_parent_domain", context, [&](Runtime& runtime) {
     return check_parent_domain(context, *attributes).map([&] {
       return std::make_unique<ProtectionDomain>(runtime, context, &ProtectionDomain::of(attributes->pd),
                                                 static_cast<ThreadDomain*>(attributes->td));
@@ -68,8 +68,9 @@ void install_domain_calls(verbs_context& calls) {
 VERBENA_BEGIN_VERBS
 
 ibv_pd* ibv_alloc_pd(ibv_context* context) {
-  return create_object<ProtectionDomain>(
-      __func__, [&](Runtime& runtime) { return std::make_unique<ProtectionDomain>(runtime, context); });
+  return create_object<ProtectionDomain>(__func__, context, [&](Runtime& runtime) {
+    return std::make_unique<ProtectionDomain>(runtime, context);
+  });
 }
 
 int ibv_dealloc_pd(ibv_pd* pd) { return destroy_object(__func__, ProtectionDomain::of(pd)); }

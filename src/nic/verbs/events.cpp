@@ -1,6 +1,4 @@
 // Asynchronous events, as the program gets and acknowledges them.
-#include "nic/verbs/events.hpp"
-
 #include "nic/verbs/completion_queue.hpp"
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/port.hpp"
@@ -8,9 +6,6 @@
 #include "nic/verbs/shared_queue.hpp"
 
 namespace verbena::nic::verbs {
-void raise_port_event(ibv_event_type type) {
-  for_each_context([&](Context& context) { context.events->push({nullptr, type}); });
-}
 
 VERBENA_BEGIN_VERBS
 

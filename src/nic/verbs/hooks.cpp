@@ -3,7 +3,7 @@
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/cues.hpp"
 #include "nic/verbs/device_file.hpp"
-#include "nic/verbs/port_state.hpp"
+#include "nic/verbs/interface_watch.hpp"
 #include "nic/verbs/queue_pair.hpp"
 
 namespace verbena::nic::verbs {
@@ -23,6 +23,13 @@ class LibraryHooks final : public runtime::EventHandler, public runtime::Agent {
     Context::of(source->opened_by).events->push({source, static_cast<ibv_event_type>(type)});
   }
 
+  void handle_port_event(bool up) override {
+    for_each_context([&](Context& context) {
+      if (context.runtime.device() != runtime_.device()) return;
+      context.events->push({nullptr, up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR});
+    });
+  }
+
   void handle_fork() override {
     for_each_context([](Context& context) { context.events->restart(); });
     for_each_object(Object::Kind::kQueuePair,
@@ -37,25 +44,27 @@ class LibraryHooks final : public runtime::EventHandler, public runtime::Agent {
   Runtime& runtime_;
 };
 
-constinit std::atomic<Runtime*> attached_runtime = nullptr;
+/// For each device, the runtime that has the hooks. A forked child's are other ones.
+constinit std::array<std::atomic<Runtime*>, runtime::kMaxDevices> hooked_runtimes{};
 
-Runtime* install_hooks(Runtime* runtime) {
-  if (attached_runtime == runtime) return runtime;
-  const std::lock_guard lock(*runtime);
-  if (attached_runtime == runtime) return runtime;
-  set_explaining(runtime->explaining());
-  watch_port(*runtime);
-  start_cues(*runtime);
-  auto* hooks = new LibraryHooks(*runtime);  // Like the runtime, never destroyed.
-  runtime->set_event_handler(*hooks);
-  runtime->add_agent(*hooks);
-  start_connection_service(*runtime);
-  attached_runtime = runtime;
-  return runtime;
+void install_hooks(Runtime& runtime) {
+  const std::lock_guard lock(runtime);
+  if (hooked_runtimes[runtime.device()].exchange(&runtime) == &runtime) return;
+  set_explaining(runtime.explaining());
+  watch_interface(runtime);
+  start_cues(runtime);
+  auto* hooks = new LibraryHooks(runtime);  // Like the runtime, never destroyed.
+  runtime.set_event_handler(*hooks);
+  runtime.add_agent(*hooks);
+  start_connection_service();
 }
 
 }  // namespace
 
-Result<Runtime*> attach_runtime() { return Runtime::get().map(install_hooks); }
+Result<Runtime::Handle> open_runtime(size_t device) {
+  auto runtime = Runtime::open(device);
+  if (runtime) install_hooks(**runtime);
+  return runtime;
+}
 
 }  // namespace verbena::nic::verbs

@@ -133,7 +133,7 @@ Result<> check_registration(const Registration& wanted) {
 
 ibv_mr* register_memory(std::string_view call, const Registration& wanted) {
   const Result<> valid = check_registration(wanted);
-  return create_object<Region>(call, [&](Runtime& runtime) {
+  return create_object<Region>(call, wanted.domain->context, [&](Runtime& runtime) {
     return fail_registration_on_cue()
         .and_then([&] { return Result<>(valid); })
         .and_then([&] { return runtime.nic().register_region(wanted.spec()); })
@@ -194,11 +194,11 @@ int advise_region(ibv_pd* domain, ibv_advise_mr_advice advice, uint32_t flags, i
       done = prefetch(*runtime, domain, advice, parts[index]);
     return done;
   };
-  return status_of("ibv_advise_mr", attach_runtime().and_then(prefetch_all));
+  return status_of("ibv_advise_mr", attach_runtime(domain->context).and_then(prefetch_all));
 }
 
 ibv_mw* allocate_window(ibv_pd* domain, ibv_mw_type type) {
-  return create_object<Window>("ibv_alloc_mw", [&](Runtime& runtime) {
+  return create_object<Window>("ibv_alloc_mw", domain->context, [&](Runtime& runtime) {
     const auto allocate = [&] {
       return runtime.nic().allocate_window(ProtectionDomain::of(domain).number,
                                            static_cast<engine::WindowType>(type));

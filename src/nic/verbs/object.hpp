@@ -66,8 +66,11 @@ class Object {
   Parts parts_{};
 };
 
-/// The runtime of this process, with the library's hooks in place. Call it without the lock.
-Result<Runtime*> attach_runtime();
+/// Opens a device, with the library's hooks in place. Call it without the lock.
+Result<Runtime::Handle> open_runtime(size_t device);
+/// The context's runtime, or in a forked child that child's own for the same device. Call it without the
+/// lock.
+Result<Runtime*> attach_runtime(ibv_context* context);
 
 /// Whether `part`, which may be null, can belong to an object of this runtime and context.
 Result<> check_part(std::string_view name, const Object* part, const Runtime& runtime,
@@ -81,7 +84,7 @@ void for_each_object(Object::Kind kind, const std::function<void(Object&)>& visi
 
 /// The body of a verb that makes an object: calls `make(Runtime&)` with the lock held. Null on failure.
 template <typename T, typename Make>
-T* create_object(std::string_view call, Make make) {
+T* create_object_in(std::string_view call, const Result<Runtime*>& attached, Make make) {
   const auto create = [&](Runtime* runtime) -> Result<T*> {
     const std::lock_guard lock(*runtime);
     try {
@@ -93,9 +96,14 @@ T* create_object(std::string_view call, Make make) {
       return refuse(ENOMEM, "out of memory");
     }
   };
-  const Result<T*> created = attach_runtime().and_then(create);
+  const Result<T*> created = attached.and_then(create);
   if (!created) report(call, created.error());
   return created.value_or(nullptr);
+}
+
+template <typename T, typename Make>
+T* create_object(std::string_view call, ibv_context* context, Make make) {
+  return create_object_in<T>(call, attach_runtime(context), make);
 }
 
 /// The body of a verb that destroys an object. Waits until the program has acknowledged its events.

@@ -10,11 +10,9 @@
 namespace verbena::nic::verbs {
 namespace {
 
-/// Bad options count as none here; opening the device reports them.
-std::optional<wire::Address> chosen_address() {
-  if (const runtime::Runtime* runtime = runtime::Runtime::current()) return runtime->options().link.address;
-  const auto options = runtime::options_from_environment();
-  return options ? options->link.address : std::nullopt;
+runtime::Device device_at(size_t index) {
+  std::vector<runtime::Device> devices = runtime::Runtime::devices();
+  return index < devices.size() ? std::move(devices[index]) : runtime::Device();
 }
 
 template <typename Matches>
@@ -25,17 +23,20 @@ std::optional<uint8_t> find_gid(std::span<const link::Gid> gids, Matches matches
 
 }  // namespace
 
-uint64_t node_guid() {
-  const wire::Address address = chosen_address().value_or(link::kLoopback4);
+size_t device_count() { return runtime::Runtime::devices().size(); }
+
+std::string device_name(size_t device) { return device_at(device).name; }
+
+uint64_t node_guid(size_t device) {
+  const wire::Address address = device_at(device).address.value_or(link::kLoopback4);
   const uint64_t hash = mix(mix(load_big<8>(&address.bytes[0])) + load_big<8>(&address.bytes[8]));
   return htobe64(uint64_t{kVendorId} << 40 | hash >> 24);
 }
 
-std::vector<link::Gid> gid_table() {
-  const auto copy = [](std::span<const link::Gid> gids) { return std::vector(gids.begin(), gids.end()); };
-  if (const runtime::Runtime* runtime = runtime::Runtime::current()) return copy(runtime->gids());
-  const auto addresses = link::Addresses::discover(chosen_address());
-  return addresses ? copy(addresses->gids()) : std::vector<link::Gid>{{link::kLoopback4, 1}};
+std::vector<link::Gid> gid_table(size_t device) {
+  const auto addresses = link::Addresses::discover(device_at(device).address);
+  if (!addresses) return {{link::kLoopback4, 1}};
+  return {addresses->gids().begin(), addresses->gids().end()};
 }
 
 std::optional<uint8_t> gid_index(std::span<const link::Gid> gids, const wire::Address& address) {
@@ -46,6 +47,15 @@ std::optional<uint8_t> first_gid_like(std::span<const link::Gid> gids, const wir
   return find_gid(gids, [&](const wire::Address& gid) { return gid.is_ipv4() == address.is_ipv4(); });
 }
 
-bool is_on_loopback() { return link::is_loopback(chosen_address().value_or(link::kLoopback4)); }
+bool is_port_up(size_t device) {
+  const runtime::Runtime* runtime = runtime::Runtime::current(device);
+  return runtime == nullptr || runtime->is_port_up();
+}
+
+bool is_on_loopback() {
+  return std::ranges::any_of(runtime::Runtime::devices(), [](const runtime::Device& device) {
+    return link::is_loopback(device.address.value_or(link::kLoopback4));
+  });
+}
 
 }  // namespace verbena::nic::verbs

@@ -3,17 +3,17 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/wire/mtu.hpp"
 #include "nic/link/addresses.hpp"
 #include "nic/verbs/limits.hpp"
 
-// The identity of the device and its one port. None of this starts the runtime or takes its lock.
+// The identity of each device, by its index, and of its one port. None of this starts the runtime or takes
+// its lock.
 namespace verbena::nic::verbs {
 
-inline constexpr const char* kDeviceName = "verbena0";
-inline constexpr int kDeviceIndex = 0;
 inline constexpr uint8_t kPortNumber = 1;
 inline constexpr size_t kShortestGidTable = 16;
 /// A locally administered OUI, so that no program takes the device for some vendor's hardware.
@@ -26,16 +26,21 @@ inline Result<> check_port(int64_t number, std::string_view name = "port_num") {
 using wire::mtu_bytes;
 using wire::mtu_code;
 
+size_t device_count();
+std::string device_name(size_t device);
+
 /// In network order, as ibv_get_device_guid gives it. It follows from GID 0.
-uint64_t node_guid();
+uint64_t node_guid(size_t device);
 
 /// Never empty.
-std::vector<link::Gid> gid_table();
+std::vector<link::Gid> gid_table(size_t device);
 std::optional<uint8_t> gid_index(std::span<const link::Gid> gids, const wire::Address& address);
 /// Of the first GID with the IP version of `address`.
 std::optional<uint8_t> first_gid_like(std::span<const link::Gid> gids, const wire::Address& address);
 
-/// Whether the device has no address that other hosts can reach.
+bool is_port_up(size_t device);
+
+/// Whether some device has no address that other hosts can reach.
 bool is_on_loopback();
 
 }  // namespace verbena::nic::verbs

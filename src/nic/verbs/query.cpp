@@ -10,7 +10,6 @@
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/limits.hpp"
 #include "nic/verbs/port.hpp"
-#include "nic/verbs/port_state.hpp"
 #include "os/clock.hpp"
 
 namespace verbena::nic::verbs {
@@ -18,9 +17,10 @@ namespace {
 
 ibv_device_attr device_attributes(ibv_context* context) {
   constexpr int kQueuePairs = runtime::kMaxQueuePairs;
+  const uint64_t guid = node_guid(Context::of(context).runtime.device());
   ibv_device_attr attributes{
-      .node_guid = node_guid(),
-      .sys_image_guid = node_guid(),
+      .node_guid = guid,
+      .sys_image_guid = guid,
       .max_mr_size = UINT64_MAX,
       .page_size_cap = ~uint64_t{0xfff},
       .vendor_id = kVendorId,
@@ -89,7 +89,9 @@ int query_clock(ibv_context* /*context*/, ibv_values_ex* values) {
   return status_of("ibv_query_rt_values_ex", known);
 }
 
-Result<Runtime*> runtime_of_port(uint32_t port) { return check_port(port).and_then(attach_runtime); }
+Result<Runtime*> runtime_of_port(ibv_context* context, uint32_t port) {
+  return check_port(port).and_then([&] { return attach_runtime(context); });
+}
 
 size_t gid_table_length(const Runtime& runtime) { return std::max(runtime.gids().size(), kShortestGidTable); }
 
@@ -99,7 +101,7 @@ ibv_port_attr port_attributes(Runtime& runtime) {
   runtime.drive();
   const engine::Counters& counters = runtime.nic().counters();
   return {
-      .state = is_port_up() ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+      .state = runtime.is_port_up() ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
       .max_mtu = IBV_MTU_4096,
       .active_mtu = static_cast<ibv_mtu>(mtu_code(runtime.port_mtu())),
       .gid_tbl_len = static_cast<int>(gid_table_length(runtime)),
@@ -111,20 +113,20 @@ ibv_port_attr port_attributes(Runtime& runtime) {
       .max_vl_num = 1,
       .active_width = kWidth4x,
       .active_speed = kSpeedEdr,
-      .phys_state = is_port_up() ? kLinkUp : kLinkDisabled,
+      .phys_state = runtime.is_port_up() ? kLinkUp : kLinkDisabled,
       .link_layer = IBV_LINK_LAYER_ETHERNET,
       .flags = IBV_QPF_GRH_REQUIRED,
   };
 }
 
-int query_port_sized(ibv_context* /*context*/, uint8_t port, ibv_port_attr* out, size_t size) {
+int query_port_sized(ibv_context* context, uint8_t port, ibv_port_attr* out, size_t size) {
   const auto fill = [&](Runtime* runtime) { copy_sized(out, size, port_attributes(*runtime)); };
-  return status_of("ibv_query_port", runtime_of_port(port).map(fill));
+  return status_of("ibv_query_port", runtime_of_port(context, port).map(fill));
 }
 
 /// An unused entry of the table is all zeros.
-Result<ibv_gid_entry> gid_entry(uint32_t port, int64_t index) {
-  const auto runtime = runtime_of_port(port);
+Result<ibv_gid_entry> gid_entry(ibv_context* context, uint32_t port, int64_t index) {
+  const auto runtime = runtime_of_port(context, port);
   if (!runtime) return failure_of(runtime);
   const auto in_table = check_range("the GID index", index, 0, gid_table_length(**runtime) - 1);
   if (!in_table) return failure_of(in_table);
@@ -157,14 +159,15 @@ int ibv_query_port(ibv_context* context, uint8_t port_num, _compat_ibv_port_attr
                           offsetof(ibv_port_attr, port_cap_flags2));
 }
 
-int ibv_query_gid(ibv_context* /*context*/, uint8_t port_num, int index, ibv_gid* gid) {
+int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) {
   const auto fill = [&](const ibv_gid_entry& entry) { *gid = entry.gid; };
-  return minus_one_on_failure(__func__, gid_entry(port_num, index).map(fill));
+  return minus_one_on_failure(__func__, gid_entry(context, port_num, index).map(fill));
 }
 
-int _ibv_query_gid_ex(ibv_context* /*context*/, uint32_t port_num, uint32_t gid_index, ibv_gid_entry* entry,
+int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num, uint32_t gid_index, ibv_gid_entry* entry,
                       uint32_t flags, size_t entry_size) {
-  const auto found = check_bits("flags", flags, 0).and_then([&] { return gid_entry(port_num, gid_index); });
+  const auto found =
+      check_bits("flags", flags, 0).and_then([&] { return gid_entry(context, port_num, gid_index); });
   if (!found) return report("ibv_query_gid_ex", found.error());
   // Programs walk the whole table, so this is an answer, not a refusal to explain.
   if (found->port_num == 0) return errno = ENODATA;
@@ -174,7 +177,7 @@ int _ibv_query_gid_ex(ibv_context* /*context*/, uint32_t port_num, uint32_t gid_
 
 ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_t max_entries, uint32_t flags,
                              size_t entry_size) {
-  const size_t used = gid_table().size();
+  const size_t used = Context::of(context).runtime.gids().size();
   if (max_entries < used) {
     return -report("ibv_query_gid_table",
                    refuse(EINVAL, "max_entries is {}; the table has {}", max_entries, used));
@@ -204,11 +207,11 @@ int ibv_get_pkey_index(ibv_context* context, uint8_t port_num, __be16 pkey) {
 VERBENA_END_VERBS
 
 /// Of the private interface, where 0 is InfiniBand or RoCE v1, and 1 is RoCE v2.
-VERBENA_EXPORT int ibv_query_gid_type(ibv_context* /*context*/, uint8_t port_num, unsigned index, int* type) {
+VERBENA_EXPORT int ibv_query_gid_type(ibv_context* context, uint8_t port_num, unsigned index, int* type) {
   const auto fill = [&](const ibv_gid_entry& entry) {
     *type = entry.gid_type == IBV_GID_TYPE_ROCE_V2 ? 1 : 0;
   };
-  return minus_one_on_failure(__func__, gid_entry(port_num, index).map(fill));
+  return minus_one_on_failure(__func__, gid_entry(context, port_num, index).map(fill));
 }
 
 }  // namespace verbena::nic::verbs

@@ -104,7 +104,7 @@ Result<std::unique_ptr<QueuePair>> make_queue_pair(Runtime& runtime, ibv_qp_init
 }
 
 ibv_qp* create_queue_pair(std::string_view call, ibv_context* context, ibv_qp_init_attr_ex& wanted) {
-  auto* made = create_object<QueuePair>(call, [&](Runtime& runtime) {
+  auto* made = create_object<QueuePair>(call, context, [&](Runtime& runtime) {
     return check_queue_pair(runtime, context, wanted).and_then([&] {
       return make_queue_pair(runtime, wanted);
     });

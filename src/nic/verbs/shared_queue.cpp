@@ -69,7 +69,7 @@ VERBENA_BEGIN_VERBS
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
   ibv_srq_attr& sizes = srq_init_attr->attr;
-  return create_object<SharedQueue>(__func__, [&](Runtime& runtime) {
+  return create_object<SharedQueue>(__func__, pd->context, [&](Runtime& runtime) {
     return check_all({check_range("max_wr", sizes.max_wr, 1, kMaxSharedReceives),
                       check_range("max_sge", sizes.max_sge, 0, engine::kMaxSegments)})
         .map([&] {

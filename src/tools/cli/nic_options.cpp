@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 
-#include "nic/runtime/description.hpp"
 #include "sim/input/text.hpp"
 #include "tools/cli/output_file.hpp"
 
@@ -47,15 +47,19 @@ Result<nic::runtime::Options> apply_nic_options(const Arguments& arguments) {
   }
   auto options = nic::runtime::options_from_environment();
   if (!options) return options;
-  nic::runtime::put_process_id(*options);
   if (is_one_file(options->counters_path, options->link.capture_path)) {
     return fail("--pcap and --counters both name {}; give each its own file", options->counters_path);
   }
   return options;
 }
 
-void discard_old_capture(const Arguments& arguments, const nic::runtime::Options& options) {
-  if (arguments.has("--pcap")) std::ignore = truncate(options.link.capture_path.c_str(), 0);
+void discard_old_files(const Arguments& arguments, const nic::runtime::Options& options) {
+  const char* preloaded = std::getenv("LD_PRELOAD");
+  const bool is_in_job = preloaded != nullptr && std::strstr(preloaded, "libibverbs.so.1") != nullptr;
+  for (const nic::runtime::Options& own : options_by_device(options)) {
+    if (arguments.has("--pcap")) std::ignore = truncate(own.link.capture_path.c_str(), 0);
+    if (arguments.has("--counters") || !is_in_job) std::ignore = truncate(own.counters_path.c_str(), 0);
+  }
 }
 
 }  // namespace verbena::tools

@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "nic/link/shm/ring.hpp"
-#include "nic/runtime/description.hpp"
+#include "nic/status/description.hpp"
 #include "os/clock.hpp"
 
 namespace verbena::tools {
@@ -123,13 +123,15 @@ void LiveSwitch::log(std::string_view line) {
   if (!quiet_) std::fputs(fmt::format("verbena switch: {}\n", line).c_str(), stderr);
 }
 
-std::string LiveSwitch::describe_counters() const {
-  return nic::runtime::describe_counters(
-      *port_, nic::runtime::counter_members(device_->counters(), multicast::kCounterFields));
+std::vector<CounterValue> LiveSwitch::counters() const {
+  std::vector<CounterValue> values;
+  read_counters(port_->counters(), nic::link::counter_fields(), values);
+  read_counters(device_->counters(), multicast::kCounterFields, values);
+  return values;
 }
 
 std::string LiveSwitch::describe() {
-  return nic::runtime::describe_port(options_.link, *port_, describe_counters());
+  return nic::status::to_json(*port_, {"switch", options_.link.mode, counters()});
 }
 
 }  // namespace verbena::tools

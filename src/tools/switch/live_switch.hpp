@@ -18,8 +18,7 @@ class LiveSwitch final : multicast::SwitchHost, nic::link::Receiver {
   Result<> open(multicast::SwitchConfig config, ControlListener listener);
   /// Until `stop` is readable.
   void run(int stop);
-  /// What --counters writes.
-  std::string describe_counters() const;
+  std::vector<CounterValue> counters() const;
 
  private:
   bool forward();

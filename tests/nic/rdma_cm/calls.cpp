@@ -93,7 +93,7 @@ TEST_F(RdmaCm, ParametersAndPrivateDataReachThePeer) {
   const ibv_qp_attr ours = attributes_of(active), theirs = attributes_of(passive);
   EXPECT_EQ(std::tuple(ours.max_rd_atomic, ours.max_dest_rd_atomic, ours.rnr_retry), std::tuple(4, 1, 7));
   EXPECT_EQ(std::tuple(ours.timeout, theirs.timeout, theirs.retry_cnt, theirs.rnr_retry),
-            std::tuple(14, 14, 6, 3));
+            std::tuple(17, 17, 6, 3));
   EXPECT_EQ(carry("hello"), "hello");
 }
 

@@ -55,14 +55,15 @@ int execute(std::vector<std::string> words) {
 Result<int> run_program(const Arguments& arguments) {
   const auto options = apply_nic_options(arguments);
   if (!options) return failed_with(kUsageStatus, options.error());
-  if (const auto addresses = nic::link::Addresses::discover(options->link.address); !addresses) {
-    return failure_of(addresses);
+  for (const nic::runtime::Options& own : options_by_device(*options)) {
+    if (const auto addresses = nic::link::Addresses::discover(own.link.address); !addresses) {
+      return failure_of(addresses);
+    }
   }
-  if (const auto preloaded = preload_library(); !preloaded) return failure_of(preloaded);
-
   const std::vector<std::string> words = arguments.all("PROGRAM");
   const auto program = find_program(words.front());
-  if (program) discard_old_capture(arguments, *options);
+  if (program) discard_old_files(arguments, *options);
+  if (const auto preloaded = preload_library(); !preloaded) return failure_of(preloaded);
   const int cause = execute(words);
   const std::string cure = program ? "`verbena doctor " + words.front() + "` checks it and its interpreter"
                                    : program.error().message;
@@ -81,7 +82,8 @@ Command run_command() {
       .details =
           "The program takes this process's place, so its exit status and signals are its own, and "
           "its children have the device too. Each option is also an environment variable: "
-          "--socket-buffer is VERBENA_SOCKET_BUFFER. In a FILE, %p stands for the process id."};
+          "--socket-buffer is VERBENA_SOCKET_BUFFER. In a FILE, %p stands for the process id and %d for the "
+          "device's name."};
   command.options.push_back({.name = "PROGRAM",
                              .help = "The program and its arguments, after --",
                              .required = true,

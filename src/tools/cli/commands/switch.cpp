@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "core/base/units.hpp"
+#include "nic/status/counters_file.hpp"
 #include "tools/cli/group_options.hpp"
 #include "tools/cli/nic_options.hpp"
 #include "tools/common/messages.hpp"
@@ -53,21 +54,26 @@ Result<> serve_groups(const Arguments& arguments, const nic::runtime::Options& o
                         return ControlListener::open(addresses.gids().front(), port);
                       });
   if (!listener) return failure_of(listener);
-  discard_old_capture(arguments, options);
+  discard_old_files(arguments, options);
   LiveSwitch device(options, arguments.flag("--quiet"));
   if (auto opened = device.open(std::move(config), std::move(*listener)); !opened) return opened;
   device.run(stop->get());
   if (options.counters_path.empty()) return {};
-  return os::write_file(options.counters_path, device.describe_counters());
+  return nic::status::CountersFile::open(options.counters_path).and_then([&](const auto& file) {
+    return file.add(device.counters());
+  });
 }
 
 Result<int> run_switch(const Arguments& arguments) {
   const auto options = apply_nic_options(arguments);
   if (!options) return failed_with(kUsageStatus, options.error());
+  if (!options->devices.empty()) {
+    return failed_with(kUsageStatus, {"a switch has one port, so give it --address in place of --device"});
+  }
   for (const std::string name : kOptionsOfProgramsOnly) {
     if (arguments.has(name)) print_warnings({name + " has no effect on a switch; give it to `verbena run`"});
   }
-  return serve_groups(arguments, *options).map([] { return 0; });
+  return serve_groups(arguments, options_by_device(*options).front()).map([] { return 0; });
 }
 
 }  // namespace
@@ -78,6 +84,7 @@ Command switch_command() {
        {"--max-members", "N", "Members of one group (default 256)"},
        {"--timeout", "TIME", "A member that owes an answer for this long is dead (default 5s)"}});
   for (Option& option : nic_options()) {
+    if (option.name == "--device") continue;
     if (std::ranges::count(kOptionsOfProgramsOnly, option.name) > 0)
       option.help = "Has no effect on a switch";
     options.push_back(std::move(option));

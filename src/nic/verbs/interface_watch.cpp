@@ -1,21 +1,17 @@
-#include "nic/verbs/port_state.hpp"
+#include "nic/verbs/interface_watch.hpp"
 
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 
-#include <atomic>
 #include <cerrno>
 
 #include "nic/runtime/runtime.hpp"
-#include "nic/verbs/events.hpp"
 #include "os/descriptor.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
-
-constinit std::atomic<unsigned> port_outages = 0;
 
 /// Whether it is up and has a carrier. Nothing if the process has no descriptor to ask with.
 std::optional<bool> is_interface_up(uint32_t index) {
@@ -36,48 +32,33 @@ std::optional<bool> is_interface_up(uint32_t index) {
 /// It reports changes only, so the address of an idle bridge, which has no carrier, still serves this host.
 class InterfaceWatch final : public runtime::Agent {
  public:
-  explicit InterfaceWatch(runtime::Runtime& runtime)
-      : runtime_(runtime),
-        index_(runtime.gids().front().interface_index),
-        up_(is_interface_up(index_).value_or(true)) {
+  explicit InterfaceWatch(runtime::Runtime& runtime) : runtime_(runtime), up_(look().value_or(true)) {
     runtime.add_agent(*this);
     runtime.wake_at(*this, runtime.now() + kInterval);
   }
 
   void handle_timer(Time now) override {
     const int saved_errno = errno;
-    const bool up = is_interface_up(index_).value_or(up_);
+    const bool up = look().value_or(up_);
     errno = saved_errno;
-    if (std::exchange(up_, up) != up) set_outage(runtime_, Outage::kInterface, !up);
+    if (std::exchange(up_, up) != up) runtime_.set_outage(runtime::Outage::kInterface, !up);
     runtime_.wake_at(*this, now + kInterval);
   }
 
  private:
   static constexpr Duration kInterval = std::chrono::milliseconds(100);
 
+  std::optional<bool> look() const { return is_interface_up(runtime_.gids().front().interface_index); }
+
   runtime::Runtime& runtime_;
-  const uint32_t index_;
   bool up_;
 };
 
 }  // namespace
 
-void watch_port(runtime::Runtime& runtime) {
-  port_outages = 0;
+void watch_interface(runtime::Runtime& runtime) {
   // The runtime keeps it, and is never destroyed.
   if (!link::is_loopback(runtime.gids().front().address)) new InterfaceWatch(runtime);
 }
-
-bool set_outage(runtime::Runtime& runtime, Outage outage, bool lasts) {
-  const bool was_up = is_port_up();
-  const auto bit = static_cast<unsigned>(outage);
-  port_outages = lasts ? port_outages | bit : port_outages & ~bit;
-  if (is_port_up() == was_up) return false;
-  runtime.set_port_up(!was_up);
-  raise_port_event(was_up ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE);
-  return true;
-}
-
-bool is_port_up() { return port_outages == 0; }
 
 }  // namespace verbena::nic::verbs
