@@ -41,6 +41,8 @@ struct Route {
   std::optional<uint32_t> peer_features;
   /// The round trip that selective recovery assumes until it has measured one.
   Duration round_trip = std::chrono::milliseconds(1);
+  /// By how much one packet may overtake another. Zero if they all take one path.
+  Duration reordering{0};
 };
 
 /// Takes the packets of one lane, a batch in each Nic::transmit.
@@ -104,6 +106,8 @@ class Host {
   virtual void handle_event(EventType /*type*/, void* /*owner*/) {}
   /// A datagram for QP1 that is not a hello.
   virtual void handle_management_datagram(const wire::Packet& /*packet*/) {}
+  /// A packet of this queue pair vanished, without a NAK for it alone, and is resent.
+  virtual void handle_timeout(Qpn /*queue_pair*/) {}
   /// The NIC used this queue pair's context to send or receive a packet.
   virtual void handle_state_touch(Qpn /*queue_pair*/) {}
   /// Why a request failed or a packet was refused, with the values.

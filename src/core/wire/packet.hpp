@@ -60,6 +60,9 @@ struct Packet {
   std::array<uint64_t, 4> words{};
 
   // Congestion data, which only simulated links carry. An acknowledgement echoes its request's.
+  uint16_t entropy = 0;  ///< Picks the path, if a connection has many.
+  /// A switch cut off the payload, and `length` is what it was. In a NAK: it answers such a packet.
+  bool trimmed = false;
   Time sent_at{};
   const Telemetry* telemetry = nullptr;  ///< Borrowed, like the payload.
 };

@@ -8,11 +8,12 @@
 namespace verbena::sim {
 namespace {
 
-EcnThresholds ecn_thresholds(const Scenario& scenario, Rate rate) {
+EcnThresholds ecn_thresholds(const Scenario& scenario, Rate rate, std::optional<uint64_t> queue_limit) {
   const SwitchSettings& settings = scenario.switches;
   if (!settings.ecn) return {.min_bytes = std::numeric_limits<uint64_t>::max()};
   if (const auto exact = settings.ecn_by_rate.find(rate); exact != settings.ecn_by_rate.end())
     return exact->second;
+  if (queue_limit && !settings.ecn_thresholds) return {*queue_limit / 5, *queue_limit * 4 / 5, 1};
 
   const uint64_t step = congestion_needs(scenario).marking_step;
   EcnThresholds ecn =
@@ -63,11 +64,12 @@ Rate first_host_rate(const Topology& topology, const Routes& routes, std::span<c
 }  // namespace
 
 BufferPlan::BufferPlan(const Scenario& scenario, std::span<Port> ports, const Routes& routes,
-                       const FrameSizes& sizes)
+                       const FrameSizes& sizes, std::optional<uint64_t> queue_limit)
     : scenario_(scenario), ports_(ports), routes_(routes), sizes_(sizes) {
   const Rate host_rate = first_host_rate(scenario.topology, routes_, ports_);
   for (Port& port : ports_) {
-    port.ecn = ecn_thresholds(scenario, port.rate);
+    port.queue_limit = queue_limit.value_or(UINT64_MAX);
+    port.ecn = ecn_thresholds(scenario, port.rate, queue_limit);
     port.allowance = {alpha_for(port.rate, host_rate, scenario.switches.alpha),
                       headroom(scenario, port, sizes_)};
   }

@@ -13,7 +13,8 @@ namespace verbena::sim {
 /// Sets each port's thresholds, divides each switch's buffer, and warns where the headroom is too small.
 class BufferPlan {
  public:
-  BufferPlan(const Scenario& scenario, std::span<Port> ports, const Routes& routes, const FrameSizes& sizes);
+  BufferPlan(const Scenario& scenario, std::span<Port> ports, const Routes& routes, const FrameSizes& sizes,
+             std::optional<uint64_t> queue_limit);
 
   /// Once for each switch.
   SharedBuffer divide_buffer(NodeId node);

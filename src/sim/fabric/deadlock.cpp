@@ -33,6 +33,7 @@ bool free_resumable(const Network& network, const Holdings& holdings, std::vecto
   std::map<NodeId, SharedBuffer> buffers;
   std::map<std::pair<PortId, uint8_t>, IngressAccount> drained;
   for (const Port& entry : network.ports()) {
+    if (network.scenario().topology.is_host(entry.node)) continue;
     for (uint8_t priority = 0; priority < kPriorities; ++priority) {
       IngressAccount account = entry.ingress[priority];
       const uint64_t total = account.bytes + account.headroom_bytes;
@@ -57,10 +58,13 @@ bool free_resumable(const Network& network, const Holdings& holdings, std::vecto
   return freed;
 }
 
-/// Each stuck port waits for another, so following them from any one leads into a cycle.
-Deadlock find_cycle(std::span<const Port> ports, const Holdings& holdings, PortId port, uint8_t priority) {
+/// Each stuck port waits for another, so following them from any one leads into a cycle, or to a host that
+/// pauses.
+std::optional<Deadlock> find_cycle(std::span<const Port> ports, const Holdings& holdings, PortId port,
+                                   uint8_t priority) {
   std::vector<PortId> walk;
   while (std::find(walk.begin(), walk.end(), port) == walk.end()) {
+    if (ports[port].faces_host) return std::nullopt;
     walk.push_back(port);
     port = holdings.at({opposite(port), priority}).behind;
   }
@@ -80,6 +84,11 @@ Blockage find_blockage(const Network& network) {
   const std::span<const Port> ports = network.ports();
   Blockage blockage;
   for (const Port& port : ports) blockage.stuck.push_back(port.pause_frames_due == 0 ? port.paused : 0);
+  if (network.scenario().switches.watchdog) {
+    // It empties whatever a pause holds up.
+    for (const Port& port : ports) blockage.stuck[port.id] &= port.faces_host ? port.discarding : 0;
+    return blockage;
+  }
 
   Holdings holdings;
   do {

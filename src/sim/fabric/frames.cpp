@@ -29,6 +29,16 @@ bool Frames::attach_telemetry(PacketBuffer& buffer) const {
   return collects;
 }
 
+void Frames::trim(Frame& frame) {
+  wire::Packet& packet = frame.buffer->packet;
+  frame.priority = 0;
+  if (packet.length == 0 || packet.trimmed) return;
+  ++totals_.trimmed;
+  packet.trimmed = true;
+  packet.payload = nullptr;
+  frame.bytes = sizes_.bytes(packet.opcode, 0);
+}
+
 void Frames::drop(Frame frame, uint64_t PacketTotals::*cause) {
   ++(totals_.*cause);
   buffers_.give_back(*frame.buffer);

@@ -42,6 +42,9 @@ class Frames {
     return frame.buffer->packet;
   }
 
+  /// Cuts off the payload, if there is one, and gives the frame the first priority.
+  void trim(Frame& frame);
+
   void consume(Frame frame) {
     ++totals_.delivered;
     buffers_.give_back(*frame.buffer);

@@ -20,8 +20,13 @@ PathSize path_size(Network& network, const FlowKey& key);
 /// The largest of each, over all pairs of hosts.
 PathSize largest_path_size(Network& network);
 
-/// From posting a WRITE until its last acknowledgement is back, if nothing holds it up. Nothing if there is
-/// no way there or back.
+/// From posting a WRITE until its last acknowledgement is back, if nothing holds it up: on the best path of
+/// the fabric without its failures, or on all paths at once if the balancing spreads a flow. Nothing if there
+/// is no way.
 std::optional<Duration> standalone_time(Network& network, const FlowKey& key, uint64_t bytes);
+
+/// By how much one packet of a connection may overtake another: the time that its path's queues take when all
+/// are full. Zero if the balancing keeps it to one path.
+Duration longest_overtaking(Network& network, const FlowKey& key);
 
 }  // namespace verbena::sim

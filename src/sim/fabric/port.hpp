@@ -90,8 +90,10 @@ struct alignas(64) Port {
   bool announced = false;  ///< It is among the receiver's senders.
 
   // What a frame needs that has to wait.
-  bool backlogged = false;  ///< It is on its switch's list of those.
-  uint16_t pausing = 0;     ///< The priorities in which this end has told the other to stop.
+  bool backlogged = false;            ///< It is on its switch's list of those.
+  uint16_t pausing = 0;               ///< The priorities in which this end has told the other to stop.
+  uint16_t discarding = 0;            ///< The priorities whose pause the watchdog has found too long.
+  uint64_t queue_limit = UINT64_MAX;  ///< For each priority.
   uint64_t queued_bytes = 0;
   uint64_t peak_queue_bytes = 0;
   Allowance allowance;

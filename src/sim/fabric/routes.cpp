@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/base/random.hpp"
+
 namespace verbena::sim {
 namespace {
 
@@ -26,105 +28,165 @@ Routes::Routes(const Scenario& scenario, std::span<const Port> ports)
     : topology_(scenario.topology),
       ports_(ports),
       ports_of_(topology_.nodes.size()),
+      failures_(topology_.links.size()),
       trunks_of_(topology_.nodes.size()),
       switch_index_(topology_.nodes.size()),
+      // It is 0 for the default seed, whose paths are then those of the HPCC ns-3 simulator.
+      salt_(static_cast<uint32_t>(mix(scenario.seed - 1))),
       descending_(scenario.quirks.descending_next_hops),
       table_of_(topology_.nodes.size()) {
   for (const Port& port : ports) ports_of_[port.node].push_back(port.id);
   for (NodeId node = 0; node < topology_.nodes.size(); ++node) {
     if (!topology_.is_host(node)) switch_index_[node] = switch_count_++;
-  }
-  list_trunks();
-}
-
-void Routes::list_trunks() {
-  for (NodeId node = 0; node < trunks_of_.size(); ++node) {
-    std::vector<Trunk>& trunks = trunks_of_[node];
-    trunks.clear();
-    for (const PortId id : ports_of_[node]) {
-      if (!ports_[id].faces_host && ports_[id].up()) trunks.push_back({id, ports_[id].peer});
-    }
-    if (descending_)
-      std::stable_sort(trunks.begin(), trunks.end(),
-                       [](Trunk left, Trunk right) { return left.peer > right.peer; });
+    list_trunks(node);
   }
 }
 
-void Routes::recompute() {
+Hop Routes::hop_by(PortId id) const {
+  const Port& port = ports_[id];
+  return {id, port.peer, static_cast<uint16_t>(port.index), port.far_index};
+}
+
+void Routes::list_trunks(NodeId node) {
+  Group& trunks = trunks_of_[node];
+  trunks.clear();
+  for (const PortId id : ports_of_[node]) {
+    if (!ports_[id].faces_host && failures_[id / 2] == 0) trunks.push_back(hop_by(id));
+  }
+  if (descending_) std::ranges::stable_sort(trunks, std::greater{}, &Hop::peer);
+}
+
+void Routes::set_failed(NodeId a, NodeId b, bool failed) {
+  for (const PortId id : ports_of_[a]) {
+    if (ports_[id].peer == b) failures_[id / 2] += failed ? 1 : -1;
+  }
+  list_trunks(a);
+  list_trunks(b);
   ++epoch_;
-  list_trunks();
   tables_.clear();
-  std::fill(table_of_.begin(), table_of_.end(), nullptr);
+  std::ranges::fill(table_of_, nullptr);
+}
+
+std::span<const Hop> Routes::next_hops(NodeId node, NodeId destination) {
+  if (node == destination || destination >= ports_of_.size()) return {};
+  if (topology_.is_host(node)) return next_hops_of_host(node, destination);
+  if (topology_.is_host(destination)) {
+    found_.clear();
+    for (const Hop& back : trunks_of_[destination]) {
+      if (back.peer == node) found_.push_back({opposite(back.port), destination, back.far_index, back.index});
+    }
+    if (!found_.empty()) return found_;
+  }
+  uint32_t& place = table_for(destination).groups[switch_index_[node]];
+  if (place == 0) place = make_group(node, destination);
+  return groups_[place];
+}
+
+std::span<const Hop> Routes::next_hops_of_host(NodeId host, NodeId destination) {
+  found_.clear();
+  if (topology_.is_host(destination) && ports_of_[host].size() != trunks_of_[host].size()) {
+    for (const PortId id : ports_of_[destination]) {
+      if (ports_[id].peer == host && failures_[id / 2] == 0) found_.push_back(hop_by(opposite(id)));
+    }
+    if (!found_.empty()) return found_;
+  }
+  find_closest(host, destination);
+  if (found_.size() < 2) return found_;
+  // Hosts of one server keep to its faster switch, even where they share a leaf as well.
+  Rate inside;
+  for (const Hop& hop : found_) {
+    if (is_island(hop.peer)) inside = std::max(inside, ports_[hop.port].rate);
+  }
+  std::erase_if(found_,
+                [&](const Hop& hop) { return !is_island(hop.peer) && ports_[hop.port].rate < inside; });
+  return found_;
+}
+
+uint32_t Routes::make_group(NodeId node, NodeId destination) {
+  find_closest(node, destination);
+  const auto [group, added] = group_places_.try_emplace(found_, groups_.size());
+  if (added) groups_.emplace_back(group->first);
+  return group->second;
+}
+
+void Routes::find_closest(NodeId node, NodeId destination) {
+  const Table& table = table_for(destination);
+  const Group& own_switches = trunks_of_[destination];
+  found_.clear();
+  uint16_t best = kUnreachable - 1;
+  for (const Hop& trunk : trunks_of_[node]) {
+    const bool shared = is_island(trunk.peer) &&
+                        std::ranges::find(own_switches, trunk.peer, &Hop::peer) != own_switches.end();
+    const uint16_t distance = shared ? 0 : table.distances[switch_index_[trunk.peer]];
+    if (distance > best) continue;
+    if (distance < best) found_.clear();
+    best = distance;
+    found_.push_back(trunk);
+  }
+}
+
+Hop Routes::pick(std::span<const Hop> hops, NodeId node, const FlowKey& key) const {
+  // A seed for each node keeps the tiers from making the same choice.
+  return hops.size() == 1 ? hops[0] : hops[ecmp_hash(key, node ^ salt_) % static_cast<uint32_t>(hops.size())];
 }
 
 PortId Routes::next_port(NodeId node, const FlowKey& key) {
-  if (node == key.destination || key.destination >= ports_of_.size()) return kNoPort;
-  candidates_.clear();
-  if (topology_.is_host(key.destination)) find_direct_ports(node, key.destination);
-  if (candidates_.empty()) find_closer_ports(node, distances_to(key.destination));
-  if (candidates_.empty()) return kNoPort;
-  // A seed for each node keeps the tiers from making the same choice.
-  return candidates_[ecmp_hash(key, node) % candidates_.size()];
+  const std::span<const Hop> hops = next_hops(node, key.destination);
+  return hops.empty() ? kNoPort : pick(hops, node, key).port;
 }
 
-SourceRoute Routes::source_route(NodeId node, const FlowKey& key) {
-  SourceRoute source_route;
-  for (uint32_t hop = 0; hop < SourceRoute::kMaxHops && !topology_.is_host(node); ++hop) {
-    const PortId port = next_port(node, key);
-    if (port == kNoPort || ports_[port].index >= SourceRoute::kPortLimit) break;
-    source_route.set(hop, ports_[port].index);
-    node = ports_[port].peer;
+[[gnu::flatten]] SourceRoute Routes::source_route(NodeId node, const FlowKey& key) {
+  SourceRoute route;
+  for (uint32_t count = 0; count < SourceRoute::kMaxHops && !topology_.is_host(node); ++count) {
+    const std::span<const Hop> hops = next_hops(node, key.destination);
+    if (hops.empty()) break;
+    const Hop hop = pick(hops, node, key);
+    if (hop.index >= SourceRoute::kPortLimit) break;
+    route.set(count, hop.index);
+    node = hop.peer;
   }
-  return source_route;
+  return route;
 }
 
 std::vector<PortId> Routes::trace(const FlowKey& key) {
   std::vector<PortId> path;
-  for (NodeId node = key.source; node != key.destination; node = ports_[path.back()].peer) {
-    path.push_back(next_port(node, key));
-    if (path.back() == kNoPort) return {};
+  path.reserve(SourceRoute::kMaxHops + 1);
+  for (NodeId node = key.source; node != key.destination;) {
+    const std::span<const Hop> hops = next_hops(node, key.destination);
+    if (hops.empty()) return {};
+    const Hop hop = pick(hops, node, key);
+    path.push_back(hop.port);
+    node = hop.peer;
   }
   return path;
 }
 
-void Routes::find_direct_ports(NodeId node, NodeId destination) {
-  for (const PortId port : ports_of_[destination]) {
-    if (ports_[port].peer == node && ports_[port].up()) candidates_.push_back(opposite(port));
-  }
+Routes::Table& Routes::table_for(NodeId destination) {
+  return table_of_[destination] != nullptr ? *table_of_[destination] : make_table(destination);
 }
 
-void Routes::find_closer_ports(NodeId node, const Distances& distances) {
-  uint16_t best = kUnreachable - 1;
-  for (const auto [port, peer] : trunks_of_[node]) {
-    const uint16_t distance = distances[switch_index_[peer]];
-    if (distance > best) continue;
-    if (distance < best) candidates_.clear();
-    best = distance;
-    candidates_.push_back(port);
-  }
-}
-
-const Routes::Distances& Routes::distances_to(NodeId destination) {
-  if (table_of_[destination] != nullptr) return *table_of_[destination];
+Routes::Table& Routes::make_table(NodeId destination) {
   std::vector<NodeId> switches;
   if (topology_.is_host(destination)) {
-    for (const Trunk trunk : trunks_of_[destination]) switches.push_back(trunk.peer);
+    // Islands are left out, or no two servers could share a table.
+    for (const Hop& trunk : trunks_of_[destination]) {
+      if (!is_island(trunk.peer)) switches.push_back(trunk.peer);
+    }
   } else {
     switches.push_back(destination);
   }
   const auto [table, added] = tables_.try_emplace(switches);
-  if (added) table->second = search_from(switches);
-  table_of_[destination] = &table->second;
-  return table->second;
+  if (added) table->second = {search_from(switches), std::vector<uint32_t>(switch_count_)};
+  return *(table_of_[destination] = &table->second);
 }
 
-Routes::Distances Routes::search_from(const std::vector<NodeId>& switches) const {
-  Distances distances(switch_count_, kUnreachable);
+std::vector<uint16_t> Routes::search_from(const std::vector<NodeId>& switches) const {
+  std::vector<uint16_t> distances(switch_count_, kUnreachable);
   std::vector<NodeId> reached = switches;
   for (const NodeId node : switches) distances[switch_index_[node]] = 0;
   for (size_t next = 0; next < reached.size(); ++next) {
     const NodeId node = reached[next];
-    for (const Trunk trunk : trunks_of_[node]) {
+    for (const Hop& trunk : trunks_of_[node]) {
       uint16_t& distance = distances[switch_index_[trunk.peer]];
       if (distance != kUnreachable) continue;
       distance = distances[switch_index_[node]] + 1;

@@ -4,7 +4,6 @@
 #include <map>
 #include <span>
 #include <vector>
-
 #include "sim/fabric/port.hpp"
 
 namespace verbena::sim {
@@ -19,20 +18,44 @@ struct FlowKey {
   FlowKey reversed() const { return {destination, source, destination_port, source_port}; }
 };
 
-/// Shortest paths by hop count over the links that are up, with ECMP. Hosts that hang on the same switches
-/// share one table of distances, which is made when it is first needed.
+/// A packet's entropy varies its source port.
+inline FlowKey key_of(const PacketBuffer& buffer) {
+  const wire::Path& path = buffer.packet.path;
+  return {node_of(path.source), node_of(path.destination),
+          static_cast<uint16_t>(path.source_port + buffer.packet.entropy), buffer.destination_port};
+}
+
+/// A way out of a node. Routing reads these, which are far smaller than ports.
+struct Hop {
+  PortId port = kNoPort;
+  NodeId peer = 0;
+  uint16_t index = 0;
+  uint16_t far_index = 0;
+
+  auto operator<=>(const Hop&) const = default;
+};
+
+/// Shortest paths by hop count over the links that are known to be up, with ECMP. Hosts that hang on the same
+/// switches share one table, which is filled as it is needed.
 class Routes {
  public:
   Routes(const Scenario& scenario, std::span<const Port> ports);
 
   std::span<const PortId> ports_of(NodeId node) const { return ports_of_[node]; }
+  /// Whether it is a switch with no link to another, such as the one inside a server.
+  bool is_island(NodeId node) const { return !topology_.is_host(node) && trunks_of_[node].empty(); }
 
   /// Counts the changes of routes.
   uint32_t epoch() const { return epoch_; }
-  /// To be called when a link has gone down or come up.
-  void recompute();
+  /// Learns that a failure of the links between two nodes has begun or ended.
+  void set_failed(NodeId a, NodeId b, bool failed);
 
-  /// The port by which `node` sends the flow, or kNoPort if it has no way or is the destination.
+  /// The equally short ways on from `node`: none if it has no way or is the destination. They last until the
+  /// next call of any function here.
+  std::span<const Hop> next_hops(NodeId node, NodeId destination);
+  /// ECMP's choice among `hops`, which must not be empty.
+  Hop pick(std::span<const Hop> hops, NodeId node, const FlowKey& key) const;
+  /// The port by which `node` sends the flow, or kNoPort.
   PortId next_port(NodeId node, const FlowKey& key);
   /// The ports from `node` on, as far as they fit.
   SourceRoute source_route(NodeId node, const FlowKey& key);
@@ -40,33 +63,40 @@ class Routes {
   std::vector<PortId> trace(const FlowKey& key);
 
  private:
-  /// From each switch to the nearest of the destination's own.
-  using Distances = std::vector<uint16_t>;
   static constexpr uint16_t kUnreachable = UINT16_MAX;
+  using Group = std::vector<Hop>;
 
-  /// A link to a switch that is up. Routing reads these, which are far smaller than ports.
-  struct Trunk {
-    PortId port = kNoPort;
-    NodeId peer = 0;
+  /// By switch, for one destination.
+  struct Table {
+    std::vector<uint16_t> distances;  ///< To the nearest of the destination's own switches.
+    std::vector<uint32_t> groups;     ///< Places in `groups_`, or 0 until it is asked for.
   };
 
-  void list_trunks();
-  const Distances& distances_to(NodeId destination);
-  Distances search_from(const std::vector<NodeId>& switches) const;
-  void find_direct_ports(NodeId node, NodeId destination);
-  void find_closer_ports(NodeId node, const Distances& distances);
+  Hop hop_by(PortId id) const;
+  void list_trunks(NodeId node);
+  Table& table_for(NodeId destination);
+  [[gnu::noinline]] Table& make_table(NodeId destination);
+  std::vector<uint16_t> search_from(const std::vector<NodeId>& switches) const;
+  [[gnu::noinline]] std::span<const Hop> next_hops_of_host(NodeId host, NodeId destination);
+  [[gnu::noinline]] uint32_t make_group(NodeId node, NodeId destination);
+  /// Leaves the trunks of `node` that lead closest to the destination in `found_`.
+  void find_closest(NodeId node, NodeId destination);
 
   const Topology& topology_;
   std::span<const Port> ports_;
   std::vector<std::vector<PortId>> ports_of_;
-  std::vector<std::vector<Trunk>> trunks_of_;
+  std::vector<uint32_t> failures_;  ///< By link: how many are known to be in force.
+  std::vector<Group> trunks_of_;    ///< By node: its links to switches that are up.
   std::vector<uint32_t> switch_index_;
   uint32_t switch_count_ = 0;
   uint32_t epoch_ = 1;
+  uint32_t salt_;
   bool descending_;
-  std::map<std::vector<NodeId>, Distances> tables_;
-  std::vector<const Distances*> table_of_;
-  std::vector<PortId> candidates_;
+  std::map<std::vector<NodeId>, Table> tables_;
+  std::vector<Table*> table_of_;
+  std::map<Group, uint32_t> group_places_;  ///< Tables share their groups, of which a switch has few.
+  std::vector<std::span<const Hop>> groups_{1};
+  Group found_;
 };
 
 }  // namespace verbena::sim

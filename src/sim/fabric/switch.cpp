@@ -27,21 +27,27 @@ Switch::Switch(NodeId id, Network& network, const SharedBuffer& buffer)
       pfc_(network.scenario().switches.pfc),
       sampler_(network.queue_sampler() ? &*network.queue_sampler() : nullptr),
       receiver_{network.scheduler().make_alarm(id)},
+      watchdog_(network.scenario().switches.watchdog),
       id_(id) {
+  if (const auto make = network.balancing().in_switch)
+    chooser_ = make(network.scenario().routing, network.make_policy_random());
+  if (const auto patience = network.scenario().switches.watchdog) lead_ = to_picoseconds(*patience);
   for (const PortId port : network.routes().ports_of(id)) {
     ports_.push_back(&network.port(port));
     network.port(opposite(port)).receiver = &receiver_;
-    shortest_delay_ = std::min(shortest_delay_, ports_.back()->delay);
+    lead_ = std::min(lead_, ports_.back()->delay);
   }
 }
 
 Picoseconds Switch::horizon() const {
-  return network_.scheduler().horizon(programs_.empty() ? shortest_delay_ : 0);
+  const Picoseconds lead = std::min(lead_, watchdog_.next_deadline() - network_.now());
+  return network_.scheduler().horizon(programs_.empty() ? lead : 0);
 }
 
 [[gnu::flatten]] void Switch::handle_wake(Wake& wake) {
   receiver_.alarm.note_rung(wake);
   if (sampler_ != nullptr && sampler_->finished()) sampler_ = nullptr;
+  if (watchdog_.next_deadline() < network_.now() + kNanosecond) run_watchdog();
   const Picoseconds end = horizon();
   const auto arrivals = network_.arrival_order().take(receiver_.senders, network_.now(), end);
   if (arrivals.size() >= ports_.size()) prefetch_ports(ports_);
@@ -59,7 +65,7 @@ Picoseconds Switch::horizon() const {
 }
 
 void Switch::set_alarm() {
-  Picoseconds next = kEndOfTime;
+  Picoseconds next = watchdog_.next_deadline();
   std::erase_if(receiver_.senders, [&](Port* sender) {
     next = std::min(next, sender->on_link.first_time());
     sender->announced = !sender->on_link.empty();
@@ -75,14 +81,34 @@ void Switch::set_alarm() {
 
 void Switch::handle_unrouted(Frame frame) {
   if (frame.buffer == nullptr) {
-    Port& port = *ports_[frame.entry];
-    drain(port, frame.time);
-    port.free_at = std::max(port.free_at, frame.time);
-    network_.links().handle_pause_frame(port, frame);
+    handle_pause_frame(*ports_[frame.entry], frame);
   } else if (!programs_.empty() && node_of(frame.buffer->packet.path.destination) == id_) {
     run_program(frame);
   } else {
     look_up_and_forward(frame);
+  }
+}
+
+void Switch::handle_pause_frame(Port& port, Frame frame) {
+  drain(port, frame.time);
+  port.free_at = std::max(port.free_at, frame.time);
+  const PrioritySet before = port.paused;
+  network_.links().handle_pause_frame(port, frame);
+  watchdog_.note(port, before, frame.time);
+}
+
+void Switch::run_watchdog() {
+  catch_up(network_.now());
+  while (watchdog_.next_deadline() < network_.now() + kNanosecond) {
+    const PauseWatchdog::Pause pause = watchdog_.take();
+    pause.port->discarding |= only(pause.priority);
+    flush(*pause.port, pause.priority);
+  }
+}
+
+void Switch::flush(Port& port, uint8_t priority) {
+  while ((port.waiting & only(priority)) != 0) {
+    network_.links().drop(port, dequeue(port, priority, network_.now()), &PacketTotals::lost_to_failures);
   }
 }
 
@@ -103,25 +129,45 @@ void Switch::emit(const wire::Packet& packet) {
 }
 
 void Switch::look_up_and_forward(Frame frame) {
-  const wire::Path& path = frame.buffer->packet.path;
-  const FlowKey key{node_of(path.source), node_of(path.destination), path.source_port,
-                    frame.buffer->destination_port};
-  const PortId id = network_.routes().next_port(id_, key);
-  if (id == kNoPort) return network_.frames().drop(frame, &PacketTotals::dropped_no_route);
-  Port& port = network_.port(id);
-  frame.source_route = network_.routes().source_route(port.peer, key);
-  forward(port, frame);
+  Routes& routes = network_.routes();
+  const FlowKey key = key_of(*frame.buffer);
+  const std::span<const Hop> hops = routes.next_hops(id_, key.destination);
+  if (hops.empty()) return network_.frames().drop(frame, &PacketTotals::dropped_no_route);
+  Hop hop = hops[0];
+  if (!chooser_ || !is_bulk_data(frame.buffer->packet, network_.scenario().topology)) {
+    hop = routes.pick(hops, id_, key);
+    frame.source_route = routes.source_route(hop.peer, key);
+  } else if (hops.size() > 1) {
+    for (const Hop& each : hops) drain(*ports_[each.index], frame.time);
+    hop = chooser_->choose(hops, network_.ports(), key, frame.time);
+  }
+  forward(*ports_[hop.index], frame);
 }
 
 void Switch::forward(Port& port, Frame frame) {
   drain(port, frame.time);
   if ((port.waiting | (port.paused & only(frame.priority))) == 0 && port.free_at <= frame.time) {
     send(port, frame, frame.time);
-  } else if (admit(port, frame)) [[likely]] {
+  } else if (port.queues[frame.priority].bytes + frame.bytes <= port.queue_limit &&
+             (port.discarding & only(frame.priority)) == 0 && admit(port, frame)) [[likely]] {
     enqueue(port, frame);
   } else {
-    network_.links().drop(port, frame, &PacketTotals::dropped_buffer_full);
+    refuse(port, frame);
   }
+}
+
+void Switch::refuse(Port& port, Frame frame) {
+  Links& links = network_.links();
+  if ((port.discarding & only(frame.priority)) != 0)
+    return links.drop(port, frame, &PacketTotals::lost_to_failures);
+  const Scenario& scenario = network_.scenario();
+  const wire::Packet& packet = frame.buffer->packet;
+  if (scenario.switches.trim && (packet.length == 0 || is_bulk_data(packet, scenario.topology))) {
+    // Only the shared buffer limits the headers.
+    network_.frames().trim(frame);
+    if (admit(port, frame)) return enqueue(port, frame);
+  }
+  links.drop(port, frame, &PacketTotals::dropped_buffer_full);
 }
 
 void Switch::enqueue(Port& port, Frame frame) {
@@ -197,7 +243,7 @@ void Switch::depart(Port& port) {
   const uint8_t priority = arbitrate(port.ready(), strict_, port.last_served);
   Frame frame = dequeue(port, priority, port.free_at);
   if (should_mark(port, port.queues[priority].bytes) && (unmetered_ & only(priority)) == 0) {
-    ++port.packets_marked;
+    port.packets_marked += (frame.flags & Frame::kMarked) == 0 ? 1 : 0;
     frame.flags |= Frame::kMarked;
   }
   send(port, frame, port.free_at);
@@ -269,10 +315,8 @@ void Switch::send_pause(Port& port, uint8_t priority, bool pause, Picoseconds no
 void Switch::reset(Port& port) {
   pauses_in_force_ -= std::popcount(port.pausing);
   port.pausing = 0;
-  while (port.waiting != 0) {
-    network_.links().drop(port, dequeue(port, std::countr_zero(port.waiting), network_.now()),
-                          &PacketTotals::lost_to_failures);
-  }
+  watchdog_.note(port, 0, network_.now());
+  for (uint8_t priority = 0; priority < kPriorities; ++priority) flush(port, priority);
 }
 
 }  // namespace verbena::sim

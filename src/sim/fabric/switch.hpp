@@ -4,15 +4,16 @@
 #include <optional>
 #include <vector>
 
-#include "sim/fabric/port.hpp"
+#include "sim/fabric/balancing.hpp"
 #include "sim/fabric/queue_sampler.hpp"
+#include "sim/fabric/watchdog.hpp"
 #include "sim/model/workload.hpp"
 
 namespace verbena::sim {
 
 class Network;
 
-/// A shared-buffer switch with priorities, ECN, PFC and telemetry.
+/// A shared-buffer switch with priorities, ECN, PFC, trimming and telemetry.
 ///
 /// Like a host, it runs ahead by the delay of its links. A port's departures are no events either: they are
 /// made up, each at its own time, when the next frame comes for that port or the run ahead ends. Until then
@@ -40,11 +41,18 @@ class Switch {
 
   /// A PFC frame, or one whose source route is used up.
   [[gnu::noinline]] void handle_unrouted(Frame frame);
+  void handle_pause_frame(Port& port, Frame frame);
+  /// Gives up on the pauses that have lasted too long.
+  [[gnu::noinline]] void run_watchdog();
+  void flush(Port& port, uint8_t priority);
   void run_program(Frame frame);
   void look_up_and_forward(Frame frame);
   void forward(Port& port, Frame frame);
   void enqueue(Port& port, Frame frame);
+  /// Takes room for the frame in the buffer, if there is any.
   bool admit(Port& port, Frame frame);
+  /// Trims or drops a frame that its queue does not take.
+  [[gnu::noinline]] void refuse(Port& port, Frame frame);
   [[gnu::noinline]] bool admit_under_pressure(Port& port, Frame frame);
 
   /// Both make up the departures before `time`: of one port, and of all.
@@ -68,7 +76,9 @@ class Switch {
   bool pfc_;
   QueueSampler* sampler_;
   Receiver receiver_;
-  Picoseconds shortest_delay_ = kEndOfTime / 2;
+  Picoseconds lead_ = kEndOfTime / 2;  ///< How far it may run ahead.
+  PauseWatchdog watchdog_;
+  std::unique_ptr<HopChooser> chooser_;  ///< Null: ECMP.
   NodeId id_;
   std::vector<SwitchProgram> programs_;
   std::optional<Frame> program_input_;  ///< While the program runs.

@@ -81,6 +81,8 @@ bool Host::copy(void* to, const void* from, size_t bytes) {
 
 void Host::handle_completion_event(engine::CompletionQueue& queue) { completions_.notify(queue); }
 
+void Host::handle_timeout(wire::Qpn queue_pair) { paths_.handle_timeout(queue_pair, to_time(present())); }
+
 void Host::handle_state_touch(wire::Qpn queue_pair) { stalls_->touch(queue_pair, present()); }
 
 [[gnu::flatten]] void Host::handle_wake(Wake& wake) {

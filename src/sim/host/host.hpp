@@ -53,6 +53,7 @@ class Host final : public Machine, private engine::Host {
                                                                   const wire::Path& path) override;
   bool copy(void* to, const void* from, size_t bytes) override;
   void handle_completion_event(engine::CompletionQueue& queue) override;
+  void handle_timeout(wire::Qpn queue_pair) override;
   void handle_state_touch(wire::Qpn queue_pair) override;
 
   /// The fabric's time, or the host's own if that is later.

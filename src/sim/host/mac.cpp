@@ -8,7 +8,8 @@ Mac::Mac(NodeId host, Network& network, engine::Nic& nic, Paths& paths, Receiver
       paths_(paths),
       strict_(only(network.scenario().strict_priorities) - 1),
       pausable_lanes_(only(network.scenario().quirks.acks_ignore_pause ? kPriorities : kLanesPerPort) - 1),
-      first_ack_bytes_(network.scenario().quirks.first_ack_bytes) {
+      first_ack_bytes_(network.scenario().quirks.first_ack_bytes),
+      sprays_(network.balancing().at_host != nullptr) {
   if (first_ack_bytes_ <= network.scenario().transport.mtu) first_ack_bytes_ = 0;
   for (const PortId id : network.routes().ports_of(host)) {
     Port& far_end = network.port(opposite(id));

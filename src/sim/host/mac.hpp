@@ -59,6 +59,7 @@ class Mac final : private engine::PacketSink {
   uint32_t pausable_lanes_;
   uint64_t first_ack_bytes_;
   uint8_t pulled_priority_ = 0;
+  bool sprays_;
 };
 
 inline constexpr ptrdiff_t kFramesPrefetched = 3;
@@ -90,7 +91,10 @@ inline Frame Mac::take_arrival(HostPort& port) {
 
 inline void Mac::receive(Frame frame, Picoseconds now) {
   const wire::Packet& packet = Frames::unpack(frame);
-  network_.links().gauges().payload_bytes += packet.length;
+  network_.links().gauges().payload_bytes += packet.trimmed ? 0 : packet.length;
+  if (sprays_) paths_.handle_answer(packet, to_time(now));
+  if (packet.trimmed && packet.length != 0)
+    return network_.frames().consume(frame);  // Until the engine NAKs it.
   nic_.handle_packet(packet, to_time(now));
   network_.frames().consume(frame);
 }
@@ -115,7 +119,7 @@ inline const Frame* Mac::pull(HostPort& port, Time now) {
 }
 
 inline void Mac::launch(HostPort& port, Frame frame, Picoseconds now) {
-  paths_.address(frame, *port.carrier);
+  paths_.address(frame, *port.carrier, now);
   if (first_ack_bytes_ != 0) [[unlikely]] {
     skip_early_acknowledgement(frame.buffer->packet);
   }

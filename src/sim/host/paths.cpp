@@ -39,15 +39,40 @@ engine::Route Paths::find_route(wire::Qpn local, const wire::Path& path, uint32_
   return {.lane = engine::LaneId{first_lane + priority},
           .ack_lane = engine::LaneId{first_lane + ack_lane},
           .peer_features = peer_features,
-          .round_trip = std::max(path_size(network_, flow).round_trip, Duration(1))};
+          .round_trip = std::max(path_size(network_, flow).round_trip, Duration(1)),
+          .reordering = longest_overtaking(network_, flow)};
 }
 
-void Paths::find_source_route(const wire::Packet& packet, const Port& port) {
-  const SourceRoute found = network_.routes().source_route(port.peer, key(packet.source_qp, packet.path));
+void Paths::look_up(Frame& frame, const Port& port, Time now) {
+  wire::Packet& packet = frame.buffer->packet;
   Entry& known = entry(packet.source_qp);
-  known.source_route = found;
-  // Only a connection's packets all go the same way.
-  if (known.route) known.epoch = network_.routes().epoch();
+  const Balancing& balancing = network_.balancing();
+  if (balancing.at_host != nullptr && is_bulk_data(packet, network_.scenario().topology)) {
+    if (!known.entropy)
+      known.entropy = balancing.at_host(network_.scenario().routing, network_.make_policy_random());
+    packet.entropy = known.entropy->next(now);
+  }
+  frame.buffer->destination_port = known.destination_port;
+  if (balancing.in_switch != nullptr) return;
+  frame.source_route = known.source_route = network_.routes().source_route(port.peer, key_of(*frame.buffer));
+  // Only then do all its packets go the same way.
+  if (known.route && balancing.at_host == nullptr) known.epoch = network_.routes().epoch();
+}
+
+EntropySource* Paths::entropy_of(wire::Qpn local) {
+  return raw(local) < entries_.size() ? entries_[raw(local)].entropy.get() : nullptr;
+}
+
+void Paths::handle_answer(const wire::Packet& packet, Time now) {
+  const wire::OpcodeInfo& opcode = wire::info(packet.opcode);
+  if (opcode.is_request() || opcode.has(wire::kPayload)) return;
+  if (EntropySource* source = entropy_of(packet.destination_qp)) {
+    source->handle_answer(packet.entropy, packet.congestion_echo || packet.trimmed, now);
+  }
+}
+
+void Paths::handle_timeout(wire::Qpn local, Time now) {
+  if (EntropySource* source = entropy_of(local)) source->handle_timeout(now);
 }
 
 }  // namespace verbena::sim

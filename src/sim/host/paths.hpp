@@ -27,14 +27,18 @@ class Paths {
   const Port& port_for(const FlowKey& key);
 
   /// Gives a frame that leaves by `port` what it needs besides its packet.
-  void address(Frame& frame, const Port& port) {
+  void address(Frame& frame, const Port& port, Picoseconds now) {
     const size_t index = raw(frame.buffer->packet.source_qp);
     if (index >= entries_.size() || entries_[index].epoch != network_.routes().epoch()) [[unlikely]] {
-      find_source_route(frame.buffer->packet, port);
+      return look_up(frame, port, to_time(now));
     }
     frame.source_route = entries_[index].source_route;
     frame.buffer->destination_port = entries_[index].destination_port;
   }
+
+  /// Tells the balancing at this host what became of a packet.
+  void handle_answer(const wire::Packet& packet, Time now);
+  void handle_timeout(wire::Qpn local, Time now);
 
  private:
   struct Entry {
@@ -43,11 +47,13 @@ class Paths {
     uint16_t destination_port = kRocePort;
     /// Set while the queue pair is connected. A stateless server asks for it with each packet.
     std::optional<engine::Route> route;
+    std::unique_ptr<EntropySource> entropy;  ///< Made for its first data packet, if hosts balance.
   };
 
   Entry& entry(wire::Qpn local);
   engine::Route find_route(wire::Qpn local, const wire::Path& path, uint32_t peer_features);
-  [[gnu::cold, gnu::noinline]] void find_source_route(const wire::Packet& packet, const Port& port);
+  EntropySource* entropy_of(wire::Qpn local);
+  [[gnu::noinline]] void look_up(Frame& frame, const Port& port, Time now);
 
   Network& network_;
   std::vector<Entry> entries_;  ///< By queue pair number.

@@ -5,7 +5,7 @@
 namespace verbena::sim {
 namespace {
 
-enum class Shape : uint8_t { kStar, kLeafSpine, kFatTree, kExplicit, kFile };
+enum class Shape : uint8_t { kStar, kLeafSpine, kFatTree, kRail, kExplicit, kFile };
 
 void read_link_properties(Section& section, const std::string& prefix, LinkProperties& link) {
   section.read_checked(
@@ -53,6 +53,18 @@ Topology read_explicit(Section& section, const LinkProperties& properties) {
   return topology;
 }
 
+Result<Topology> read_rail(Section& section, const LinkProperties& link, const LinkProperties& fabric_link) {
+  LinkProperties server_link{.rate = gbps(3600), .delay = link.delay};
+  read_link_properties(section, "server_", server_link);
+  RailShape shape{.servers = required_count(section, "servers")};
+  section.count("hosts_per_server", shape.hosts_per_server, 1, kMaxNodes);
+  shape.servers_per_leaf = shape.servers;
+  section.count("servers_per_leaf", shape.servers_per_leaf, 1, kMaxNodes);
+  shape.spines = shape.servers_per_leaf;
+  section.count("spines", shape.spines, 0, kMaxNodes);
+  return rail(shape, server_link, link, fabric_link);
+}
+
 Result<Topology> build_topology(Section& section, Shape shape) {
   LinkProperties link;
   read_link_properties(section, "", link);
@@ -61,6 +73,7 @@ Result<Topology> build_topology(Section& section, Shape shape) {
 
   LinkProperties fabric_link = link;
   read_link_properties(section, "fabric_", fabric_link);
+  if (shape == Shape::kRail) return read_rail(section, link, fabric_link);
   if (shape == Shape::kLeafSpine) {
     const uint32_t leaves = required_count(section, "leaves");
     const uint32_t spines = required_count(section, "spines");
@@ -139,6 +152,7 @@ void read_topology(Section section, const Loader& loader) {
                  {{"star", Shape::kStar},
                   {"leaf-spine", Shape::kLeafSpine},
                   {"fat-tree", Shape::kFatTree},
+                  {"rail", Shape::kRail},
                   {"explicit", Shape::kExplicit},
                   {"file", Shape::kFile}});
   if (shape == Shape::kFile) {
@@ -156,6 +170,7 @@ void read_topology(Section section, const Loader& loader) {
 void read_exceptions(Section& root, const Loader& loader) {
   for (Section& entry : root.sections("link_override")) read_link_override(entry, loader);
   for (Section& entry : root.sections("failure")) read_failure(entry, loader);
+  for (Section& entry : root.sections("pause_storm")) read_pause_storm(entry, loader);
   for (Section& entry : root.sections("host_override")) read_host_override(entry, loader);
 }
 

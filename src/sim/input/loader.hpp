@@ -40,9 +40,13 @@ Result<> load_scenario_file(const Loader& loader);
 
 // The parts of a TOML scenario.
 void read_settings(Section& root, const Loader& loader);
+/// These two also change the defaults of [host] and [transport] to suit, so they come first.
+void read_routing(Section section, Scenario& scenario);
+void read_queueing(Section section, Scenario& scenario);
+void read_pause_storm(Section& entry, const Loader& loader);
 void read_host_settings(Section& section, HostSettings& host);
 void read_topology(Section section, const Loader& loader);
-/// [[link_override]], [[failure]] and [[host_override]].
+/// [[link_override]], [[failure]], [[pause_storm]] and [[host_override]].
 void read_exceptions(Section& root, const Loader& loader);
 
 }  // namespace verbena::sim

@@ -65,9 +65,9 @@ Result<> load_scenario_file(const Loader& loader) {
   read_format(root);
   root.text("title", loader.input.title);
   for (const char* read_elsewhere : {"variant", "variants", "sweep", "quick"}) root.find(read_elsewhere);
-  bool like_ns3 = false;
-  root.choice("preset", like_ns3, {{"roce", false}, {"ns3", true}});
-  if (like_ns3) loader.scenario() = ns3_scenario();
+  Scenario (*preset)() = [] { return Scenario{}; };
+  root.choice("preset", preset, {{"roce", preset}, {"ns3", ns3_scenario}, {"uet", uet_scenario}});
+  loader.scenario() = preset();
   loader.scenario().topology.nodes = {NodeKind::kHost};  // So that the settings can be validated alone.
   read_settings(root, loader);
 

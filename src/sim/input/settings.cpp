@@ -21,7 +21,6 @@ void read_switch(Section section, SwitchSettings& switches) {
   section.size("buffer", switches.buffer_bytes);
   section.number("alpha", switches.alpha);
   section.size("reserved", switches.reserved_bytes);
-  section.flag("pfc", switches.pfc);
   section.size("headroom", switches.headroom_bytes);
   section.size("resume_offset", switches.resume_offset_bytes);
   section.flag("ecn", switches.ecn);
@@ -123,6 +122,8 @@ void read_settings(Section& root, const Loader& loader) {
     root.flag("verify_payload", scenario.verify_payload);
     root.count("strict_priorities", scenario.strict_priorities);
     read_framing(root.section("framing"), scenario.framing);
+    read_routing(root.section("routing"), scenario);
+    read_queueing(root.section("switch"), scenario);
     read_switch(root.section("switch"), scenario.switches);
     read_transport(root.section("transport"), scenario.transport);
     read_congestion(root.section("congestion"), scenario.transport.congestion);

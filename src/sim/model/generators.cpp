@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "sim/model/scenario.hpp"
+#include "sim/model/usable_rates.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -19,17 +21,12 @@ uint64_t draw_size(const std::vector<SizePoint>& sizes, Random& random) {
       below.bytes + std::llround(part * static_cast<double>(above->bytes - below.bytes)), 1);
 }
 
-/// The rate of all links of these hosts, added up along the list.
-std::vector<double> cumulative_rates(const Topology& topology, const std::vector<NodeId>& hosts) {
-  std::vector<double> by_node(topology.nodes.size());
-  for (const Link& link : topology.links) {
-    for (const NodeId end : {link.a, link.b})
-      by_node[end] += static_cast<double>(link.properties.rate.bits_per_second);
-  }
-  std::vector<double> sums;
-  sums.reserve(hosts.size());
-  for (const NodeId host : hosts) sums.push_back((sums.empty() ? 0 : sums.back()) + by_node[host]);
-  return sums;
+/// The rates of the sources, added up along their list.
+std::vector<double> cumulative_rates(const Topology& topology, const std::vector<NodeId>& sources,
+                                     const Poisson& traffic) {
+  std::vector<double> rates = usable_rates(topology, sources, hosts_or_all(topology, traffic.destinations));
+  std::partial_sum(rates.begin(), rates.end(), rates.begin());
+  return rates;
 }
 
 /// A host whose only possible destination is itself sends nothing.
@@ -52,14 +49,14 @@ double mean_size(const std::vector<SizePoint>& sizes) {
 }  // namespace
 
 double flows_per_second(const Topology& topology, const Poisson& traffic) {
-  const std::vector<double> rates = cumulative_rates(topology, poisson_sources(topology, traffic));
+  const std::vector<double> rates = cumulative_rates(topology, poisson_sources(topology, traffic), traffic);
   return rates.empty() ? 0 : traffic.load * rates.back() / 8 / mean_size(traffic.sizes);
 }
 
 std::vector<Flow> make_flows(const Topology& topology, const Poisson& traffic, Random random) {
   const std::vector<NodeId> sources = poisson_sources(topology, traffic);
   const std::vector<NodeId> destinations = hosts_or_all(topology, traffic.destinations);
-  const std::vector<double> rates = cumulative_rates(topology, sources);
+  const std::vector<double> rates = cumulative_rates(topology, sources, traffic);
   const double mean_gap = 1e9 / flows_per_second(topology, traffic);
   const auto end = static_cast<double>(traffic.duration.value_or(kMaxTime).count());
 

@@ -10,7 +10,7 @@ struct OutcomeText {
   std::string_view description;
 };
 
-constexpr std::array<OutcomeText, 9> kOutcomeTexts{{
+constexpr std::array<OutcomeText, 10> kOutcomeTexts{{
     {"finished", "finished"},
     {"not_started", "had not started when the run ended"},
     {"stopped", "was still running at the stop time"},
@@ -20,6 +20,7 @@ constexpr std::array<OutcomeText, 9> kOutcomeTexts{{
     {"stalled", "lost a packet, and no time-out is set to resend it"},
     {"corrupted", "delivered wrong bytes"},
     {"failed", "ended with an error completion"},
+    {"pause_storm", "is held up by a host that sends pauses without end"},
 }};
 
 }  // namespace

@@ -22,6 +22,7 @@ enum class Outcome : uint8_t {
   kStalled,  ///< A packet was lost, and no time-out is set.
   kCorrupted,
   kFailed,  ///< Any other error completion.
+  kPauseStorm,
 };
 
 /// One word for tables, such as "no_route", and a phrase for people.
@@ -35,7 +36,7 @@ struct FlowResult {
   uint32_t traffic = 0;  ///< Its index in Scenario::traffic.
   /// From the start to the sender's completion, if it finished.
   Duration completion_time{0};
-  /// The same with the fabric to itself: on its own path, at full rate, without loss.
+  /// The same with the fabric to itself: on the best path, at full rate, without loss.
   Duration standalone_time{0};
   uint64_t bytes_delivered = 0;
   uint64_t packets_resent = 0;
@@ -57,8 +58,8 @@ struct PortResult {
   NodeId peer = 0;
   Rate rate;
   uint64_t packets_sent = 0;
-  uint64_t bytes_sent = 0;  ///< Whole frames, without the gap.
-  uint64_t packets_marked = 0;
+  uint64_t bytes_sent = 0;       ///< Whole frames, without the gap.
+  uint64_t packets_marked = 0;   ///< That no earlier port had marked.
   uint64_t packets_dropped = 0;  ///< Lost on the link, or refused for its queue.
   uint64_t peak_queue_bytes = 0;
   uint64_t pauses_received = 0;
@@ -74,6 +75,32 @@ struct Sample {
   uint64_t queued_bytes = 0;      ///< In all switches, at the end.
   uint64_t pauses = 0;
   uint32_t paused_ports = 0;  ///< At the end.
+};
+
+/// A traced flow's sender at one time.
+struct FlowSample {
+  Duration time{0};
+  uint32_t flow = 0;          ///< Its index in Results::flows.
+  Rate rate;                  ///< That its control allows.
+  uint64_t window_bytes = 0;  ///< 0: it has none.
+  Duration round_trip{0};     ///< The latest; 0 before the first.
+  uint64_t bytes_in_flight = 0;
+  // Since its start.
+  uint64_t bytes_delivered = 0;  ///< As far as the sender knows.
+  uint64_t marks = 0;
+  uint64_t resends = 0;
+};
+
+/// A traced port over the interval that ends at `time`.
+struct PortSample {
+  Duration time{0};
+  NodeId node = 0;
+  uint32_t port = 0;
+  NodeId peer = 0;
+  uint64_t queue_bytes = 0;  ///< At the end.
+  double load = 0;           ///< The share of the time for which it sent.
+  uint64_t pauses = 0;       ///< Received.
+  double paused = 0;         ///< The share of the time.
 };
 
 struct QueueHistogram {
@@ -100,11 +127,12 @@ struct PacketTotals {
   uint64_t sent = 0;
   uint64_t delivered = 0;
   uint64_t lost_on_links = 0;
-  uint64_t lost_to_failures = 0;
+  uint64_t lost_to_failures = 0;  ///< With those that a PFC watchdog discards.
   uint64_t dropped_buffer_full = 0;
   uint64_t dropped_no_route = 0;
   uint64_t in_flight = 0;  ///< When the run ended.
   uint64_t marked = 0;
+  uint64_t trimmed = 0;
   uint64_t pauses = 0;
 };
 
@@ -125,6 +153,8 @@ struct Results {
   std::vector<PortResult> ports;
   std::vector<PauseEvent> pauses;
   std::vector<Sample> samples;
+  std::vector<FlowSample> flow_trace;  ///< Both in the order of their times.
+  std::vector<PortSample> port_trace;
   std::vector<QueueSnapshot> queue_snapshots;
   std::optional<Deadlock> deadlock;
   std::vector<std::string> warnings;  ///< Each a sentence for people. A deadlock has one too.

@@ -35,6 +35,9 @@ void check_switches(Checks& checks, const SwitchSettings& switches) {
   checks.range("a switch's buffer bytes", switches.buffer_bytes, 1, kMaxBufferBytes);
   checks.range("the buffer's alpha", switches.alpha, 1e-6, 1024);
   checks.range("the headroom bytes", switches.headroom_bytes.value_or(0), 0, kMaxBufferBytes);
+  checks.range("the PFC watchdog's time", switches.watchdog.value_or(kInstant), kInstant, kMaxTime);
+  checks.range("a queue's bytes", switches.queue_bytes.value_or(1), 1, kMaxBufferBytes);
+  checks.require(!switches.trim || !switches.pfc, "a switch with PFC has no full queue, so it cannot trim");
   if (switches.ecn_thresholds) check_ecn(checks, *switches.ecn_thresholds);
   for (const auto& entry : switches.ecn_by_rate) check_ecn(checks, entry.second);
 }
@@ -67,6 +70,13 @@ void check_transport(Checks& checks, const TransportSettings& transport) {
   if (transport.window == Window::kFixed)
     checks.range("the window bytes", transport.window_bytes, 1, kMaxFlowBytes);
   check_congestion(checks, transport.congestion);
+}
+
+void check_routing(Checks& checks, const RoutingSettings& routing) {
+  checks.range("the delay before routes notice a failure", routing.failure_delay, {}, kMaxTime);
+  checks.range("the number of entropies", routing.entropies, 1, 1 << 16);
+  checks.range("the time for which REPS freezes", routing.freeze, {}, kMaxTime);
+  checks.range("the flowlet gap", routing.flowlet_gap, {}, kMaxTime);
 }
 
 void check_failure(Checks& checks, const Topology& topology, const LinkFailure& failure) {
@@ -150,6 +160,30 @@ Scenario ns3_scenario() {
   return scenario;
 }
 
+Scenario uet_scenario() {
+  Scenario scenario;
+  scenario.framing = {.header_bytes = 64,
+                      .data_transport_bytes = 0,
+                      .ack_transport_bytes = 0,
+                      .telemetry_bytes = 0,
+                      .gap_bytes = 0};
+  scenario.transport.mtu = 4086;
+  scenario.transport.ack_priority = 0;
+  scenario.switches.pfc = false;
+  scenario.switches.trim = true;
+  scenario.routing.balance = "reps";
+  scenario.hosts.nic.recovery.mode = engine::Recovery::kSelective;
+  scenario.hosts.nic.ack_interval = 4;
+  return scenario;
+}
+
+Result<> check_times(const PauseStorm& storm) {
+  Checks checks;
+  checks.range("a pause storm's time", storm.time, {}, kMaxTime);
+  if (storm.end_time) checks.range("a pause storm's end", *storm.end_time, storm.time, kMaxTime);
+  return checks.result();
+}
+
 Result<> check_times(const LinkFailure& failure) {
   Checks checks;
   checks.range("a failure's time", failure.time, {}, kMaxTime);
@@ -164,6 +198,10 @@ Result<> validate(const Scenario& scenario) {
   checks.range("the stop time", stop, {}, kMaxTime);
   checks.range("the number of strict priorities", scenario.strict_priorities, 0, kPriorities);
   for (const LinkFailure& failure : scenario.failures) check_failure(checks, scenario.topology, failure);
+  for (const PauseStorm& storm : scenario.pause_storms) {
+    checks.add(check_host(scenario.topology, storm.host).and_then([&] { return check_times(storm); }));
+  }
+  check_routing(checks, scenario.routing);
   check_framing(checks, scenario.framing);
   check_switches(checks, scenario.switches);
   check_host_settings(checks, scenario.hosts);

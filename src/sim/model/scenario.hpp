@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/base/result.hpp"
@@ -49,6 +50,13 @@ struct SwitchSettings {
   /// For each ingress port. Nothing: enough for what can arrive after a pause is sent.
   std::optional<uint64_t> headroom_bytes;
   uint32_t resume_offset_bytes = 3072;
+  /// A queue that has been paused this long discards its packets until it is resumed.
+  std::optional<Duration> watchdog;
+
+  /// Without PFC, the most that one egress queue holds. Nothing: a bandwidth-delay product if it trims, else
+  /// only the buffer limits it. With a limit, ECN's default thresholds are 20% and 80% of it.
+  std::optional<uint64_t> queue_bytes;
+  bool trim = false;  ///< A full queue passes the header on, in priority 0. Only without PFC.
 
   bool ecn = true;
   /// For a port of 100 Gb/s; the bytes scale with the rate. Nothing: a step at 300 KB with DCTCP, else the
@@ -90,7 +98,23 @@ struct TransportSettings {
   bool path_round_trip = false;
 };
 
-/// Takes down every link between two nodes. Routes change at once.
+struct RoutingSettings {
+  std::string balance = "ecmp";  ///< The name of a policy in sim/fabric/balancing.
+  Duration failure_delay{0};     ///< Until routes notice that a link has gone down or come up.
+  uint32_t entropies = 256;      ///< Over which a host spreads one connection.
+  Duration freeze = std::chrono::milliseconds(10);  ///< Of REPS, after a loss.
+  Duration flowlet_gap = std::chrono::microseconds(100);
+  uint32_t samples = 0;  ///< The ports that an adaptive switch compares. 0: all.
+};
+
+/// A host pauses every priority on all its links.
+struct PauseStorm {
+  NodeId host = 0;
+  Duration time{0};
+  std::optional<Duration> end_time;
+};
+
+/// Takes down every link between two nodes.
 struct LinkFailure {
   NodeId a = 0;
   NodeId b = 0;
@@ -128,6 +152,8 @@ struct Scenario {
   std::optional<Duration> stop_time;
   Topology topology;
   std::vector<LinkFailure> failures;
+  std::vector<PauseStorm> pause_storms;
+  RoutingSettings routing;
   Framing framing;
   /// Priorities below this are served strictly, 0 first; the rest take turns. In switches and hosts.
   uint32_t strict_priorities = 1;
@@ -148,9 +174,12 @@ engine::congestion::Needs congestion_needs(const Scenario& scenario);
 /// What the HPCC ns-3 simulator fixes in its code: framing, quirks, and go-back-N with its NAK interval.
 /// A reader of its config.txt starts from this, and leaves `nic.ack_interval` and `ack_priority` alone.
 Scenario ns3_scenario();
+/// The defaults of uet-htsim: frames, trimming switches, REPS and NSCC.
+Scenario uet_scenario();
 
 /// For readers that know its file and line. validate() includes it.
 Result<> check_times(const LinkFailure& failure);
+Result<> check_times(const PauseStorm& storm);
 /// The first thing that is wrong, if any.
 Result<> validate(const Scenario& scenario);
 

@@ -86,6 +86,31 @@ Result<Topology> fat_tree(uint32_t k, uint32_t hosts_per_edge, const LinkPropert
   return topology;
 }
 
+Result<Topology> rail(const RailShape& shape, const LinkProperties& server_link,
+                      const LinkProperties& host_link, const LinkProperties& fabric_link) {
+  if (shape.servers_per_leaf == 0) return fail("a rail's leaf needs at least one server");
+  const uint64_t rails = shape.hosts_per_server;
+  const uint64_t leaves =
+      (uint64_t{shape.servers} + shape.servers_per_leaf - 1) / shape.servers_per_leaf * rails;
+  auto topology = racks(shape.servers, rails, shape.servers + leaves + shape.spines,
+                        shape.servers * rails + leaves * shape.spines, server_link);
+  if (!topology) return topology;
+
+  const NodeId hosts = shape.servers * rails;
+  const NodeId first_leaf = hosts + shape.servers;
+  const NodeId first_spine = first_leaf + leaves;
+  for (NodeId host = 0; host < hosts; ++host) {
+    const NodeId leaf = first_leaf + host / rails / shape.servers_per_leaf * rails + host % rails;
+    topology->links.push_back({host, leaf, host_link});
+  }
+  for (NodeId leaf = first_leaf; leaf < first_spine; ++leaf) {
+    for (uint32_t spine = 0; spine < shape.spines; ++spine) {
+      topology->links.push_back({leaf, first_spine + spine, fabric_link});
+    }
+  }
+  return topology;
+}
+
 Result<> check_node(const Topology& topology, uint64_t node) {
   if (node < topology.nodes.size()) return {};
   return fail("there is no node {}: the topology has {}, numbered from 0", node, topology.nodes.size());

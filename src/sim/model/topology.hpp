@@ -53,6 +53,18 @@ Result<Topology> leaf_spine(uint32_t leaves, uint32_t spines, uint32_t hosts_per
 Result<Topology> fat_tree(uint32_t k, uint32_t hosts_per_edge, const LinkProperties& host_link,
                           const LinkProperties& fabric_link);
 
+/// Servers whose hosts each have a link to the server's own switch, and one to a leaf of their rail.
+struct RailShape {
+  uint32_t servers = 0;
+  uint32_t hosts_per_server = 8;  ///< Also the number of rails.
+  uint32_t servers_per_leaf = 0;
+  uint32_t spines = 0;  ///< Each has a link to every leaf.
+};
+/// Hosts are numbered server by server. Then come the servers' switches, the leaves (rail by rail, for each
+/// group of servers) and the spines.
+Result<Topology> rail(const RailShape& shape, const LinkProperties& server_link,
+                      const LinkProperties& host_link, const LinkProperties& fabric_link);
+
 /// The list itself, or if it is empty, all hosts but `except`.
 std::vector<NodeId> hosts_or_all(const Topology& topology, const std::vector<NodeId>& hosts,
                                  std::optional<NodeId> except = std::nullopt);

@@ -17,6 +17,9 @@ Duration longest_hop(const Topology& topology) {
 
 Result<Results> simulate(const Scenario& scenario, const ProgressHandler& progress) {
   if (auto valid = validate(scenario); !valid) return failure_of(valid);
+  if (find_balancing(scenario.routing.balance) == nullptr) {
+    return fail("there is no balancing policy '{}'", scenario.routing.balance);
+  }
   return Simulation(scenario).run(progress);
 }
 
@@ -32,7 +35,7 @@ Simulation::Simulation(const Scenario& scenario)
 }
 
 Result<Results> Simulation::run(const ProgressHandler& progress) {
-  schedule_failures();
+  for (const Change& change : changes_of(scenario_)) at(Time(change.time), [this, change] { apply(change); });
   if (auto started = start_workloads(); !started) return failure_of(started);
 
   const Time stop(scenario_.stop_time.value_or(kMaxTime));
@@ -168,19 +171,12 @@ uint32_t Simulation::install(NodeId switch_node, SwitchProgram program) {
   return network_.switch_at(switch_node).install(std::move(program));
 }
 
-void Simulation::schedule_failures() {
-  for (const LinkFailure& failure : scenario_.failures) {
-    at(Time(failure.time), [this, &failure] { change_links(failure, true); });
-    if (failure.repair_time)
-      at(Time(*failure.repair_time), [this, &failure] { change_links(failure, false); });
-  }
-}
-
-void Simulation::change_links(const LinkFailure& failure, bool failed) {
-  // Only this can end a deadlock, so looking now and at the end of the run finds every one.
-  look_for_deadlock();
-  network_.set_failed(failure.a, failure.b, failed);
-  for (const NodeId node : {failure.a, failure.b}) {
+void Simulation::apply(const Change& change) {
+  // Only a link's change can end a deadlock, so looking then and at the end of the run finds every one.
+  if (change.kind == Change::Kind::kLink) look_for_deadlock();
+  network_.apply(change);
+  if (change.kind == Change::Kind::kStorm) return;
+  for (const NodeId node : {change.a, change.b}) {
     if (hosts_[node]) hosts_[node]->handle_route_change();
   }
 }
@@ -197,7 +193,9 @@ std::optional<Outcome> Simulation::obstacle(const FlowKey& key, uint8_t priority
     const std::vector<PortId> ports = network_.routes().trace(direction);
     if (ports.empty()) return Outcome::kNoRoute;
     for (const PortId port : ports) {
-      if ((blockage_.stuck[port] & only(used_priority)) != 0) return Outcome::kDeadlocked;
+      if ((blockage_.stuck[port] & only(used_priority)) != 0) {
+        return blockage_.deadlock ? Outcome::kDeadlocked : Outcome::kPauseStorm;
+      }
     }
   }
   return std::nullopt;

@@ -47,8 +47,7 @@ class Simulation final : public Cluster {
   };
 
   Result<> start_workloads();
-  void schedule_failures();
-  void change_links(const LinkFailure& failure, bool failed);
+  void apply(const Change& change);
   void look_for_deadlock();
   void run_events(Time limit);
   void schedule_action(Appointments& appointments, Time time, std::function<void()> run);

@@ -226,7 +226,7 @@ TEST(Topology, HasTheTextbookCountsAndDistances) {
   EXPECT_EQ(links_to(racks, 4), 4);
 }
 
-TEST(Routes, APathMayBeLongerThanAnItinerary) {
+TEST(Routes, APathMayBeLongerThanASourceRoute) {
   Scenario scenario = star_of(2, "hpcc");
   scenario.topology.nodes.resize(2 + 12, NodeKind::kSwitch);
   scenario.topology.links = {{0, 2}, {1, 13}};
@@ -234,7 +234,7 @@ TEST(Routes, APathMayBeLongerThanAnItinerary) {
   EXPECT_EQ(run_to_the_end(lone_flow(scenario, 1)).flows[0].completion_time / 2us, 13);
 }
 
-TEST(Routes, ASwitchMayHaveMorePortsThanAnItineraryCanName) {
+TEST(Routes, ASwitchMayHaveMorePortsThanASourceRouteCanName) {
   const Results results = run_to_the_end(lone_flow(star_of(4200), 10'000, 4199));
   EXPECT_EQ(results.flows[0].completion_time, results.flows[0].standalone_time);
 }

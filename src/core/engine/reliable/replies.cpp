@@ -46,6 +46,7 @@ void Replies::acknowledge(const Reply& reply, const wire::Packet& request, Time 
     packet = &ack_lane_.append_control();
     replaceable_position_ = may_replace(reply) ? ack_lane_.last_control_position() : UINT64_MAX;
     packet->sent_at = request.sent_at;
+    packet->entropy = request.entropy;
     if (request.telemetry != nullptr) ack_lane_.attach_telemetry(*request.telemetry);
   }
   fill(*packet, reply);
