@@ -3,6 +3,7 @@
 #include "core/base/bad_input.hpp"
 #include "sim/experiments/sweep_report.hpp"
 #include "sim/report/files.hpp"
+#include "sim/report/fork_files.hpp"
 #include "sim/report/progress_bar.hpp"
 #include "sim/report/run_files.hpp"
 #include "sim/report/summary.hpp"
@@ -94,10 +95,8 @@ class Sweeper {
       files.add(place / "summary.json", run_json(input, results));
       return files.commit();
     }
-    constexpr const char* kHpccNames[] = {"fct.txt", "pfc.txt", "qlen.txt"};
-    for (HpccOutput& output : input.hpcc_outputs)
-      output.path = place / kHpccNames[static_cast<size_t>(output.kind)];
-    return write_hpcc_outputs(input, results).and_then([&] {
+    for (ForkOutput& output : input.fork_outputs) output.path = place / usual_name(output.kind);
+    return write_fork_outputs(input, results).and_then([&] {
       return write_run_folder(input, results, place);
     });
   }

@@ -72,11 +72,14 @@ BufferPlan::BufferPlan(const Scenario& scenario, std::span<Port> ports, const Ro
     port.ecn = ecn_thresholds(scenario, port.rate, queue_limit);
     port.allowance = {alpha_for(port.rate, host_rate, scenario.switches.alpha),
                       headroom(scenario, port, sizes_)};
+    if (scenario.quirks.same_alpha_for_all) port.allowance.alpha = scenario.switches.alpha;
   }
 }
 
 SharedBuffer BufferPlan::divide_buffer(NodeId node) {
   const SwitchSettings& settings = scenario_.switches;
+  if (scenario_.quirks.headroom_beyond_buffer)
+    return SharedBuffer(settings.buffer_bytes, settings.reserved_bytes, settings.resume_offset_bytes);
   uint64_t set_aside = 0;
   for (const PortId id : routes_.ports_of(node)) {
     set_aside += settings.reserved_bytes + ports_[id].allowance.headroom_bytes;

@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 #include <sodium.h>
 
+#include "sim/input/htsim/htsim.hpp"
 #include "sim/input/loader.hpp"
+#include "sim/input/ns3/tables.hpp"
 
 namespace verbena::sim {
 
@@ -33,15 +35,24 @@ std::optional<Text> Loader::open(Section& section, std::string_view key) const {
 }
 
 void Loader::read_topology_file(Section& section, std::string_view key) const {
-  read_file(section, key, scenario().topology,
-            [&](const Text& text) { return parse_topology(text, input.warnings); });
+  read_file(section, key, scenario().topology, [&](const Text& text) {
+    if (is_htsim_file(text)) return parse_htsim_topology(text);
+    return parse_ns3_topology(text, input.warnings).map([](TopologyFile file) {
+      return std::move(file.topology);
+    });
+  });
 }
 
-FlowList Loader::read_flow_file(Section& section, std::string_view key) const {
-  FlowList list;
-  read_file(section, key, list,
-            [&](const Text& text) { return parse_flows(text, topology(), input.warnings); });
-  return list;
+Traffic Loader::read_flow_file(Section& section, std::string_view key) const {
+  Traffic traffic;
+  read_file(section, key, traffic, [&](const Text& text) -> Result<Traffic> {
+    if (!is_htsim_file(text)) return parse_ns3_flows(text, topology(), input.warnings);
+    return parse_connection_matrix(text, topology(), input.warnings).map([&](ConnectionMatrix matrix) {
+      std::ranges::copy(matrix.failures, std::back_inserter(scenario().failures));
+      return std::move(matrix.traffic);
+    });
+  });
+  return traffic;
 }
 
 void Loader::read_validated(Section& section, const std::function<void()>& read_keys) const {
@@ -68,7 +79,7 @@ Result<Input> parse_input(const Text& file, const std::vector<Setting>& settings
   Input input{.file = file, .settings = settings, .title = file.name};
   const Result<> loaded =
       is_toml(file) ? load_scenario_file({input, read, std::filesystem::path(file.name).parent_path()})
-                    : load_hpcc_config({input, read, ""});
+                    : load_ns3_config({input, read, ""});
   if (!loaded) return failure_of(loaded);
   if (const auto valid = validate(input.scenario); !valid) return fail_at(file.name, valid.error().message);
   return input;

@@ -5,22 +5,13 @@
 #include <vector>
 
 #include "sim/input/document.hpp"
-#include "sim/input/tables.hpp"
+#include "sim/input/ns3/outputs.hpp"
 #include "sim/model/scenario.hpp"
 
 namespace verbena::sim {
 
 /// The version of the TOML format that this program reads.
 inline constexpr uint64_t kScenarioFormat = 1;
-
-/// A file that an HPCC config.txt asks for.
-struct HpccOutput {
-  enum class Kind : uint8_t { kCompletions, kPauses, kQueues };
-
-  Kind kind = Kind::kCompletions;
-  std::string path;
-  std::string where;  ///< The line that names it.
-};
 
 /// A file that a scenario refers to.
 struct SourceFile {
@@ -36,11 +27,12 @@ struct Input {
   std::vector<SourceFile> sources;
   std::string title;
   Scenario scenario;
-  std::vector<HpccOutput> hpcc_outputs;
+  std::vector<ForkOutput> fork_outputs;
   Warnings warnings;
 };
 
-/// Reads a TOML scenario or an HPCC config.txt, with `settings` laid over it. It touches nothing but `read`.
+/// Reads a TOML scenario or an ns-3 fork's config.txt, with `settings` laid over it. It touches nothing but
+/// `read`.
 Result<Input> parse_input(const Text& file, const std::vector<Setting>& settings, const FileReader& read);
 bool is_toml(const Text& file);
 /// Its size and seed, in a few words.

@@ -30,12 +30,12 @@ struct Loader {
 
   std::optional<Text> open(Section& section, std::string_view key) const;
   void read_topology_file(Section& section, std::string_view key) const;
-  FlowList read_flow_file(Section& section, std::string_view key) const;
+  Traffic read_flow_file(Section& section, std::string_view key) const;
   /// Runs `read_keys`, and lays any fault that validate() finds in the settings at its key.
   void read_validated(Section& section, const std::function<void()>& read_keys) const;
 };
 
-Result<> load_hpcc_config(const Loader& loader);
+Result<> load_ns3_config(const Loader& loader);
 Result<> load_scenario_file(const Loader& loader);
 
 // The parts of a TOML scenario.
@@ -48,5 +48,7 @@ void read_host_settings(Section& section, HostSettings& host);
 void read_topology(Section section, const Loader& loader);
 /// [[link_override]], [[failure]], [[pause_storm]] and [[host_override]].
 void read_exceptions(Section& root, const Loader& loader);
+/// One [[traffic]] entry.
+void read_traffic(Section& entry, const Loader& loader);
 
 }  // namespace verbena::sim

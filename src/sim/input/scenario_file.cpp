@@ -39,6 +39,8 @@ void read_format(Section& root) {
   }
 }
 
+}  // namespace
+
 void read_traffic(Section& entry, const Loader& loader) {
   static const std::vector<TrafficKind> kinds = all_traffic_kinds();
   std::vector<std::string> names;
@@ -52,8 +54,6 @@ void read_traffic(Section& entry, const Loader& loader) {
   if (!entry.ok() || !loader.scenario().verify_payload) return;
   if (const auto valid = validate(loader.scenario()); !valid) entry.complain("size", valid.error().message);
 }
-
-}  // namespace
 
 Result<> load_scenario_file(const Loader& loader) {
   auto document = parse_toml(loader.input.file);

@@ -13,14 +13,6 @@ namespace {
 
 constexpr uintmax_t kMaxFileBytes = uintmax_t{2} << 30;
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
-bool is_unit_of(std::string_view number, std::string_view word) {
-  if (!is_digit(number.back()) || std::any_of(word.begin(), word.end(), is_digit)) return false;
-  const std::string one = "1" + std::string(word);
-  return parse_duration(one) || parse_rate(one) || parse_size(one) || parse_fraction(one);
-}
-
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> costs(to.size() + 1);
   std::iota(costs.begin(), costs.end(), 0);
@@ -83,7 +75,7 @@ std::optional<Row> Rows::next() {
     ++line_;
     // A path may hold a '#', so only one that starts a word starts a comment.
     line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
-    const bool blank = line.find_first_not_of(" \t,;") == std::string_view::npos;
+    const bool blank = line.find_first_not_of(" \t,;\"") == std::string_view::npos;
     if (!blank && !line.starts_with('#') && !line.starts_with("//")) return Row{line_, line};
   }
   return std::nullopt;
@@ -101,16 +93,17 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return parts;
 }
 
-std::vector<std::string_view> fields_of(std::string_view row) {
-  std::vector<std::string_view> fields;
-  for (const std::string_view word : split(row, " \t\v\f,;")) {
-    if (!fields.empty() && is_unit_of(fields.back(), word)) {
-      fields.back() = std::string_view(fields.back().begin(), word.end());
-    } else {
-      fields.push_back(word);
-    }
-  }
-  return fields;
+bool is_unit_of(std::string_view number, std::string_view word) {
+  if (number.empty() || !is_digit(number.back()) || std::any_of(word.begin(), word.end(), is_digit))
+    return false;
+  const std::string one = "1" + std::string(word);
+  return parse_duration(one) || parse_rate(one) || parse_size(one) || parse_fraction(one);
+}
+
+std::string in_capitals(std::string_view text) {
+  std::string capitals(text);
+  for (char& letter : capitals) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return capitals;
 }
 
 std::string join(std::span<const std::string> parts, std::string_view separator) {

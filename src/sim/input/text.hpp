@@ -19,6 +19,8 @@ struct Text {
   std::string contents;
 };
 
+using Warnings = std::vector<std::string>;
+
 /// Gives the contents of the file at a path. The parsers do no other I/O.
 using FileReader = std::function<Result<std::string>(const std::string& path)>;
 Result<std::string> read_from_disk(const std::string& path);
@@ -54,8 +56,10 @@ class Rows {
 };
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
-/// Parted by blanks, commas or semicolons. A unit stays with its number: "100 Gbps" is one field.
-std::vector<std::string_view> fields_of(std::string_view row);
+inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+/// As "Gbps" is of "100".
+bool is_unit_of(std::string_view number, std::string_view word);
+std::string in_capitals(std::string_view text);
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
 /// The candidate that `word` is most likely a misspelling of.

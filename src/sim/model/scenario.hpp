@@ -133,11 +133,13 @@ struct QueueMonitor {
 
 /// Where the HPCC ns-3 simulator departs from hardware; see docs/simulator-model.md.
 struct Quirks {
-  bool whole_nanoseconds = false;     ///< Sending times and pacing gaps are rounded down.
-  bool unlimited_priority_0 = false;  ///< It takes no buffer, and is never paused or marked.
-  bool thin_headroom = false;         ///< Three times a link's rate x delay, whatever the MTU.
-  bool descending_next_hops = false;  ///< ECMP lists a switch's choices from the highest node down.
-  bool acks_ignore_pause = false;     ///< At hosts. ACK_HIGH_PRIO 1.
+  bool whole_nanoseconds = false;       ///< Sending times and pacing gaps are rounded down.
+  bool unlimited_priority_0 = false;    ///< It takes no buffer, and is never paused or marked.
+  bool thin_headroom = false;           ///< Three times a link's rate x delay, whatever the MTU.
+  bool descending_next_hops = false;    ///< ECMP lists a switch's choices from the highest node down.
+  bool same_alpha_for_all = false;      ///< A faster port gets no larger share of the buffer.
+  bool headroom_beyond_buffer = false;  ///< All of the buffer is shared.
+  bool acks_ignore_pause = false;       ///< At hosts. ACK_HIGH_PRIO 1.
   /// Telemetry counts sent bytes in 128s and queues in 80s, times this. INT_MULTI; 0 is exact.
   uint32_t telemetry_unit = 0;
   /// Until a flow has delivered this many bytes, only multiples of `ack_chunk_bytes` are acknowledged.

@@ -5,7 +5,7 @@
 
 #include "core/base/bad_input.hpp"
 #include "sim/report/files.hpp"
-#include "sim/report/hpcc_files.hpp"
+#include "sim/report/fork_files.hpp"
 #include "sim/report/json.hpp"
 #include "sim/report/run_report.hpp"
 #include "sim/report/summary.hpp"
@@ -78,7 +78,7 @@ constexpr std::pair<const char*, std::string (*)(const Input&, const Results&)> 
 Result<> prepare_outputs(const Input& input, const std::filesystem::path& folder) {
   OutputPlan plan;
   plan.protect(input);
-  for (const HpccOutput& output : input.hpcc_outputs) {
+  for (const ForkOutput& output : input.fork_outputs) {
     if (const auto added = plan.add(output.path); !added)
       return bad_input(fail_at(output.where, added.error().message));
   }
@@ -88,10 +88,10 @@ Result<> prepare_outputs(const Input& input, const std::filesystem::path& folder
   return result;
 }
 
-Result<> write_hpcc_outputs(const Input& input, const Results& results) {
+Result<> write_fork_outputs(const Input& input, const Results& results) {
   FileSet files;
-  for (const HpccOutput& output : input.hpcc_outputs) {
-    files.add(output.path, hpcc_file(output.kind, input.scenario.topology, results));
+  for (const ForkOutput& output : input.fork_outputs) {
+    files.add(output.path, fork_file(output.kind, input.scenario, results));
   }
   return files.commit();
 }

@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <map>
 
+#include "files.hpp"
 #include "sim/experiments/grid.hpp"
 #include "sim/experiments/workers.hpp"
 #include "sim/report/report.hpp"
@@ -14,14 +14,6 @@ namespace verbena::sim {
 namespace {
 
 using namespace std::chrono_literals;
-using Files = std::map<std::string, std::string>;
-
-const Files kHpccFiles{
-    {"config.txt",
-     "TOPOLOGY_FILE topology.txt\nFLOW_FILE flow.txt\nCC_MODE 3\nRATE_AI 50Mb/s\nBUFFER_SIZE 32\n"
-     "KMIN_MAP 1 25000000000 100\nKMAX_MAP 1 25000000000 400\nPMAX_MAP 1 25000000000 0.2\n"},
-    {"topology.txt", "3 1 2\n2\n0 2 25Gbps 0.001ms 0\n1 2 25Gbps 1500ns 0.01\nFirst line: counts\n"},
-    {"flow.txt", "2\n0 1 3 100 4000 2.000001\n1 0 2 200 5000000000 2.5\n"}};
 
 constexpr const char* kScenarioText = R"(format = 1
 [topology]
@@ -45,118 +37,6 @@ traffic.size = "1KB"
 sweep.topology.hosts = [3]
 )";
 const Files kTomlFiles{{"s.toml", kScenarioText}};
-
-Result<Input> load(const Files& files, const std::vector<std::string>& overrides = {}) {
-  std::vector<Setting> settings;
-  settings.reserve(overrides.size());
-  for (const std::string& text : overrides) settings.push_back(parse_setting("--set", text).value());
-  const std::string name = files.contains("s.toml") ? "s.toml" : "config.txt";
-  return parse_input({name, files.at(name)}, settings, [&](const std::string& path) -> Result<std::string> {
-    if (files.contains(path)) return files.at(path);
-    return fail("cannot read {}", path);
-  });
-}
-
-Files edited(Files files, const std::string& from, const std::string& to) {
-  for (auto& [name, text] : files) {
-    for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
-      text.replace(at, from.size(), to);
-    }
-  }
-  return files;
-}
-
-template <typename T>
-void expect_fault(const Result<T>& result, const std::string& start) {
-  EXPECT_EQ(result ? "no fault" : result.error().message.substr(0, start.size()), start);
-}
-
-void expect_hpcc_sample(const Result<Input>& input) {
-  ASSERT_TRUE(input) << input.error().message;
-  const sim::Scenario& scenario = input->scenario;
-  EXPECT_EQ(input->warnings, Warnings());
-  EXPECT_EQ(scenario.transport.congestion.algorithm, "hpcc");
-  EXPECT_EQ(engine::congestion::Config(scenario.transport.congestion).value<Rate>("hpcc.additive_increase"),
-            mbps(50));
-  EXPECT_EQ(scenario.switches.buffer_bytes, 32 << 20);
-  EXPECT_EQ(scenario.switches.ecn_by_rate.at(gbps(25)).max_bytes, 400'000);
-  EXPECT_EQ(scenario.topology.hosts(), (std::vector<sim::NodeId>{0, 1}));
-  EXPECT_EQ(scenario.topology.links.at(0).properties.delay, 1us);
-  EXPECT_EQ(scenario.topology.links.at(1).properties.loss, 0.01);
-  const std::vector<sim::Flow>& flows = std::get<sim::FlowList>(scenario.traffic.at(0)).flows;
-  EXPECT_EQ(flows.at(0).start, 2s + 1us);
-  EXPECT_EQ(flows.at(1).bytes, 5'000'000'000);
-}
-
-TEST(HpccInput, ReadsFilesAsPeopleSaveThem) {
-  const std::pair<const char*, const char*> changes[] = {{"\n", "\n"},
-                                                         {"\n", "\r\n"},
-                                                         {"\n", "\r"},
-                                                         {"\n", " \n\n"},
-                                                         {"\n", "  # a note\n"},
-                                                         {" ", "\t"},
-                                                         {" ", "\u00a0"},
-                                                         {"25Gbps", "25 Gb/s"},
-                                                         {"0.001ms", "1 \u00b5s"},
-                                                         {"200 5000000000", "200 5e9"},
-                                                         {"CC_MODE 3", "cc_mode = 3"},
-                                                         {"SIZE 32", "SIZE 32 {in MB}"},
-                                                         {"0 1 3 100", "0,1,3,100"}};
-  for (const auto& [from, to] : changes) {
-    SCOPED_TRACE(to);
-    expect_hpcc_sample(load(edited(kHpccFiles, from, to)));
-  }
-  Files marked = kHpccFiles;
-  for (auto& [name, text] : marked) text = "\xef\xbb\xbf" + text.substr(0, text.size() - 1);
-  expect_hpcc_sample(load(marked));
-}
-
-TEST(HpccInput, NamesThePlaceValueAndCauseOfAFault) {
-  const std::array<const char*, 3> faults[] = {
-      {"CC_MODE 3", "CC_MODE 10", "config.txt:3: CC_MODE: mode '10' (HPCC-PINT) is not modelled"},
-      {"CC_MODE 3", "L2_BACK_TO_ZERO 1", "config.txt:3: L2_BACK_TO_ZERO: '1' asks for go-back-0"},
-      {"CC_MODE 3", "PACKET_PAYLOAD_SIZE 0", "config.txt:3: PACKET_PAYLOAD_SIZE = 0: the MTU must be"},
-      {"CC_MODE 3", "LINK_DOWN 5 0 1", "config.txt:3: LINK_DOWN = 5 0 1: a failure names a link"},
-      {"50Mb/s", "fast", "config.txt:4: RATE_AI: 'fast' is not a rate"},
-      {"KMAX_MAP 1", "KMAX_MAP 2", "config.txt:7: KMAX_MAP: '2 25000000000 400' is not a count"},
-      {"FILE flow", "FILE flows", "config.txt:2: FLOW_FILE: cannot read flows.txt"},
-      {"3 1 2\n", "70000 1 2\n", "topology.txt:1: nodes: '70000' is not a whole number from 1 to 65536"},
-      {"3 1 2\n", "3 1 3\n", "topology.txt:5: 'First line: counts' has 3 values, and needs 5"},
-      {"1 2 25", "1 9 25", "topology.txt:4: there is no node 9"},
-      {"0.01", "1.5", "topology.txt:4: loss: '1.5' is not a share"},
-      {"2\n0 1", "99999999999\n0 1", "flow.txt:1: the number of flows: '99999999999' is not"},
-      {"2\n0 1", "3\n0 1", "flow.txt:3: the file ends after 2 of the 3 flows"},
-      {"0 1 3", "0 2 3", "flow.txt:2: node 2 is a switch"},
-      {" 4000 ", " -4000 ", "flow.txt:2: bytes: '-4000' is not a size"},
-      {"2.5", "2,5", "flow.txt:3: '1 0 2 200 5000000000 2,5' has 7 values"},
-      {"2.5", "nan", "flow.txt:3: start time: 'nan' is not a time"}};
-  for (const auto& [from, to, message] : faults) expect_fault(load(edited(kHpccFiles, from, to)), message);
-}
-
-TEST(HpccInput, WarnsOfWhatItIgnores) {
-  const auto input = load(edited(edited(kHpccFiles, "RATE_AI", "RATE_AJ"), "2\n0 1", "1\n0 1"));
-  EXPECT_EQ(input.value().warnings,
-            (Warnings{"flow.txt:3: the first line counts 1 flows, so the rows from here on are ignored",
-                      "config.txt:4: RATE_AJ is not modelled, and is ignored; did you mean RATE_AI?"}));
-}
-
-TEST(HpccInput, TakesSettingsOfEitherFormat) {
-  const auto input = load(kHpccFiles, {"CC_MODE=7", "seed=9", "host.recovery=selective"});
-  EXPECT_EQ(input.value().scenario.transport.congestion.algorithm, "timely");
-  EXPECT_EQ(input->scenario.seed, 9);
-  EXPECT_EQ(input->scenario.hosts.nic.recovery.mode, engine::Recovery::kSelective);
-  expect_fault(load(kHpccFiles, {"CC_MOD=7"}),
-               "--set CC_MOD=7: there is no key CC_MOD; did you mean CC_MODE?");
-}
-
-TEST(FlowSizes, EndAtAHundredOrAtOne) {
-  for (const char* text :
-       {"0 0\n100 25\n200 100\n", "size,cdf\n0,0\n100,0.25\n200,1", "0 0%\n100 25 %\n200 100%"}) {
-    EXPECT_EQ(parse_flow_sizes({"f", text}).value().at(1).share, 0.25) << text;
-  }
-  expect_fault(parse_flow_sizes({"f", "0 0\n100 25\n200 97\n\n"}), "f:3: the last share is 97");
-  expect_fault(parse_flow_sizes({"f", "100 25\n50 100\n"}), "f:2: '50 100' is below the row before");
-}
 
 TEST(TomlInput, ASettingBeatsAVariantWhichBeatsTheFile) {
   const auto rate_and_mtu = [](const std::vector<std::string>& settings) {
@@ -253,10 +133,6 @@ TEST(TomlInput, AVariantKeepsTheTextOfAList) {
       load(edited(kTomlFiles, "transport.mtu = 500", R"(traffic.sources = ["03"])"), {"variant=slow"});
   ASSERT_TRUE(input) << input.error().message;
   EXPECT_EQ(std::get<sim::Incast>(input->scenario.traffic.at(0)).sources, std::vector<sim::NodeId>{3});
-}
-
-TEST(HpccInput, ThresholdsThatAreSetNeedNoMaps) {
-  EXPECT_EQ(load(kHpccFiles, {"switch.ecn_min=1KB"}).value().warnings, Warnings());
 }
 
 TEST(Grid, KnowsBothSpellingsOfAKeyInTheFirstEntry) {

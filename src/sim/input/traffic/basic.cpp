@@ -1,5 +1,6 @@
 // The traffic patterns that the simulator has built in.
 
+#include "sim/input/size_file.hpp"
 #include "sim/input/traffic_kind.hpp"
 
 namespace verbena::sim {
@@ -44,7 +45,11 @@ void read_sizes(Section& entry, const Loader& loader, std::vector<SizePoint>& si
     entry.complain("size", "give either 'size' or 'size_file', a file of rows 'bytes share'");
   }
   if (uint64_t bytes = 0; entry.size("size", bytes, 1, kMaxFlowBytes)) sizes = {{bytes, 1}};
-  loader.read_file(entry, "size_file", sizes, parse_flow_sizes);
+  std::optional<uint64_t> unit;
+  if (entry.size("size_unit", unit, 1, kMaxFlowBytes) && entry.has("size"))
+    entry.complain("size_unit", "it goes with 'size_file'");
+  loader.read_file(entry, "size_file", sizes,
+                   [&](const Text& text) { return parse_flow_sizes(text, unit, loader.input.warnings); });
 }
 
 /// A bare 50 is far more likely to mean 50% than 50 times the links' rate, so overload needs the sign.

@@ -16,10 +16,10 @@ Result<sim::Input> read_sim_input(const Arguments& arguments) {
 
 Result<> write_sim_outputs(const sim::Input& input, const sim::Results& results,
                            const std::filesystem::path& out) {
-  if (auto written = sim::write_hpcc_outputs(input, results); !written) return written;
+  if (auto written = sim::write_fork_outputs(input, results); !written) return written;
   std::vector<std::string> names;
-  names.reserve(input.hpcc_outputs.size() + 1);
-  for (const sim::HpccOutput& output : input.hpcc_outputs) names.push_back(output.path);
+  names.reserve(input.fork_outputs.size() + 1);
+  for (const sim::ForkOutput& output : input.fork_outputs) names.push_back(output.path);
   if (!out.empty()) {
     if (auto written = sim::write_run_folder(input, results, out); !written) return written;
     names.push_back((out / "report.html").string() + ", with CSV and JSON beside it");
@@ -53,7 +53,7 @@ Result<int> run_sim(const Arguments& arguments) {
 
 Command sim_command() {
   return {.name = "sim",
-          .summary = "Simulate a TOML scenario or an HPCC config.txt",
+          .summary = "Simulate a TOML scenario or the config.txt of an ns-3 fork",
           .options = {scenario_option(),
                       {"--out", "DIR", "Write a page, CSV and JSON into this folder"},
                       {"--set", "KEY=VALUE",
