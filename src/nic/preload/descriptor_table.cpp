@@ -9,7 +9,7 @@
 #include <mutex>
 #include <unordered_map>
 
-namespace verbena::nic::verbs {
+namespace verbena::nic::preload {
 namespace {
 
 /// Linux's default for fs.nr_open. Pages of the flags that are never set take no memory.
@@ -27,7 +27,7 @@ constinit pid_t table_owner = 0;
 
 /// Never destroyed: a program may close descriptors from its last exit handler.
 auto& device_files() {
-  static auto& files = *new std::unordered_map<int, std::shared_ptr<DeviceFile>>;
+  static auto& files = *new std::unordered_map<int, std::shared_ptr<verbs::DeviceFile>>;
   return files;
 }
 
@@ -48,14 +48,7 @@ bool is_device_descriptor(int descriptor) {
          tracked(descriptor).load(std::memory_order_acquire);
 }
 
-std::shared_ptr<DeviceFile> find_device_file(int descriptor) {
-  if (!is_device_descriptor(descriptor)) return nullptr;
-  const std::lock_guard lock(table_mutex);
-  const auto found = device_files().find(descriptor);
-  return found == device_files().end() ? nullptr : found->second;
-}
-
-bool set_device_file(int descriptor, std::shared_ptr<DeviceFile> file) {
+bool set_device_file(int descriptor, std::shared_ptr<verbs::DeviceFile> file) {
   if (static_cast<unsigned>(descriptor) >= kTrackedDescriptors) return false;
   if (getpid() != table_owner) return true;
   const std::lock_guard lock(table_mutex);
@@ -72,6 +65,18 @@ void forget_device_descriptors(unsigned first, unsigned last) {
   for (unsigned descriptor = first; descriptor <= last && descriptor < tracked_end; ++descriptor) {
     if (tracked(descriptor)) set_device_file(descriptor, nullptr);
   }
+}
+
+}  // namespace verbena::nic::preload
+
+namespace verbena::nic::verbs {
+
+std::shared_ptr<DeviceFile> find_device_file(int descriptor) {
+  using namespace preload;
+  if (!is_device_descriptor(descriptor)) return nullptr;
+  const std::lock_guard lock(table_mutex);
+  const auto found = device_files().find(descriptor);
+  return found == device_files().end() ? nullptr : found->second;
 }
 
 }  // namespace verbena::nic::verbs

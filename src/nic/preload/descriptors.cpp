@@ -8,13 +8,13 @@
 #include "nic/preload/descriptor_table.hpp"
 #include "nic/preload/next.hpp"
 
-namespace verbena::nic::verbs {
+namespace verbena::nic::preload {
 namespace {
 
 /// Passes on the result of a call that made `copy` from `original`.
 int track_copy(int original, int copy) {
   if (copy >= 0 && copy != original && (is_device_descriptor(original) || is_device_descriptor(copy))) {
-    set_device_file(copy, find_device_file(original));
+    set_device_file(copy, verbs::find_device_file(original));
   }
   return copy;
 }
@@ -22,7 +22,7 @@ int track_copy(int original, int copy) {
 }  // namespace
 
 VERBENA_INTERPOSE(ssize_t, write, (int descriptor, const void* bytes, size_t size)) {
-  const auto file = find_device_file(descriptor);
+  const auto file = verbs::find_device_file(descriptor);
   if (file == nullptr) return next_write(descriptor, bytes, size);
   const auto written = file->write({static_cast<const std::byte*>(bytes), size});
   if (written) return static_cast<ssize_t>(*written);
@@ -65,4 +65,4 @@ VERBENA_INTERPOSE(int, fcntl, (int descriptor, int command, ...)) {
 }
 VERBENA_INTERPOSE_TWIN(fcntl, fcntl64);
 
-}  // namespace verbena::nic::verbs
+}  // namespace verbena::nic::preload

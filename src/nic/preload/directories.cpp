@@ -1,73 +1,49 @@
-// The libc calls that list a virtual directory. The program gets a real stream, of /dev, so that the calls
-// which are not interposed stay harmless; readdir() gives the virtual names in place of its own.
+// The libc calls that enter, list and walk a directory. Inside libc they reach the kernel directly.
 #include <dirent.h>
+#include <glob.h>
 #include <sys/stat.h>
 
-#include <array>
-#include <atomic>
-#include <cerrno>
-
 #include "nic/preload/next.hpp"
-#include "nic/preload/virtual_files.hpp"
+#include "nic/preload/sysfs_folder.hpp"
 
-namespace verbena::nic::verbs {
-namespace {
+namespace verbena::nic::preload {
 
-struct Listing {
-  std::vector<std::string> names;
-  size_t next = 0;
-  dirent entry{};
-};
+VERBENA_INTERPOSE(int, chdir, (const char* path)) { return next_chdir(RealPath(path).get()); }
 
-struct ListingSlot {
-  std::atomic<DIR*> stream = nullptr;
-  Listing* listing = nullptr;
-};
+VERBENA_INTERPOSE(DIR*, opendir, (const char* path)) { return next_opendir(RealPath(path).get()); }
 
-constinit std::array<ListingSlot, 16> listing_slots{};
+VERBENA_INTERPOSE(int, scandir, (const char* path, void* names, void* filter, void* compare)) {
+  return next_scandir(RealPath(path).get(), names, filter, compare);
+}
+VERBENA_INTERPOSE_TWIN(scandir, scandir64);
 
-ListingSlot* slot_of(DIR* stream) {
-  for (ListingSlot& slot : listing_slots) {
-    if (stream != nullptr && slot.stream == stream) return &slot;
+VERBENA_INTERPOSE(int, scandirat, (int directory, const char* path, void* names, void* filter, void* compare)) {
+  return next_scandirat(directory, RealPath(path).get(), names, filter, compare);
+}
+VERBENA_INTERPOSE_TWIN(scandirat, scandirat64);
+
+VERBENA_INTERPOSE(int, ftw, (const char* path, void* visit, int descriptors)) {
+  return next_ftw(RealPath(path).get(), visit, descriptors);
+}
+VERBENA_INTERPOSE_TWIN(ftw, ftw64);
+
+VERBENA_INTERPOSE_VERSION(int, nftw, "GLIBC_2.3.3", (const char* path, void* visit, int descriptors, int flags)) {
+  return next_nftw(RealPath(path).get(), visit, descriptors, flags);
+}
+VERBENA_INTERPOSE_TWIN(nftw, nftw64);
+
+/// Programs take the matches apart, so they keep their names in /sys.
+VERBENA_INTERPOSE_VERSION(int, glob, "GLIBC_2.27", (const char* pattern, int flags, void* on_error, glob_t* matches)) {
+  if ((flags & GLOB_ALTDIRFUNC) == 0 && device_path(pattern)) {
+    flags |= GLOB_ALTDIRFUNC;
+    matches->gl_opendir = [](const char* path) -> void* { return interposed_opendir(path); };
+    matches->gl_readdir = [](void* stream) { return readdir(static_cast<DIR*>(stream)); };
+    matches->gl_closedir = [](void* stream) { closedir(static_cast<DIR*>(stream)); };
+    matches->gl_stat = stat;
+    matches->gl_lstat = lstat;
   }
-  return nullptr;
+  return next_glob(pattern, flags, on_error, matches);
 }
+VERBENA_INTERPOSE_TWIN(glob, glob64);
 
-}  // namespace
-
-VERBENA_INTERPOSE(int, closedir, (DIR * stream)) {
-  if (ListingSlot* slot = slot_of(stream)) {
-    delete slot->listing;
-    slot->stream = nullptr;
-  }
-  return next_closedir(stream);
-}
-
-VERBENA_INTERPOSE(DIR*, opendir, (const char* path)) {
-  auto directory = find_virtual_file(path);
-  if (!directory || !S_ISDIR(directory->mode)) return next_opendir(path);
-  DIR* stream = next_opendir("/dev");
-  if (stream == nullptr) return nullptr;
-  for (ListingSlot& slot : listing_slots) {
-    DIR* vacant = nullptr;
-    if (!slot.stream.compare_exchange_strong(vacant, stream)) continue;
-    slot.listing = new Listing{std::move(directory->names)};
-    return stream;
-  }
-  next_closedir(stream);
-  errno = EMFILE;
-  return nullptr;
-}
-
-VERBENA_INTERPOSE(dirent*, readdir, (DIR * stream)) {
-  const ListingSlot* slot = slot_of(stream);
-  if (slot == nullptr) return next_readdir(stream);
-  Listing& listing = *slot->listing;
-  if (listing.next == listing.names.size()) return nullptr;
-  listing.entry = {.d_ino = listing.next + 1, .d_reclen = sizeof(dirent), .d_type = DT_UNKNOWN};
-  listing.names[listing.next++].copy(listing.entry.d_name, sizeof listing.entry.d_name - 1);
-  return &listing.entry;
-}
-VERBENA_INTERPOSE_TWIN(readdir, readdir64);
-
-}  // namespace verbena::nic::verbs
+}  // namespace verbena::nic::preload

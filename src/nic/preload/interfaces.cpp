@@ -11,11 +11,11 @@
 #include "nic/verbs/caller.hpp"
 #include "nic/verbs/port.hpp"
 
-namespace verbena::nic::verbs {
+namespace verbena::nic::preload {
 namespace {
 
 bool is_in_libfabric(const void* code) {
-  return is_in_library(code, "libfabric") || is_in_library(code, "libverbs-fi");
+  return verbs::is_in_library(code, "libfabric") || verbs::is_in_library(code, "libverbs-fi");
 }
 
 /// A sanitizer's own getifaddrs may stand between the caller and ours, so the caller's caller counts too.
@@ -30,11 +30,11 @@ bool comes_from_libfabric(void* caller) {
 
 VERBENA_INTERPOSE(int, getifaddrs, (ifaddrs * *list)) {
   const int result = next_getifaddrs(list);
-  if (result != 0 || !comes_from_libfabric(__builtin_return_address(0)) || !is_on_loopback()) {
+  if (result != 0 || !comes_from_libfabric(__builtin_return_address(0)) || !verbs::is_on_loopback()) {
     return result;
   }
   for (ifaddrs* entry = *list; entry != nullptr; entry = entry->ifa_next) entry->ifa_flags &= ~IFF_LOOPBACK;
   return 0;
 }
 
-}  // namespace verbena::nic::verbs
+}  // namespace verbena::nic::preload

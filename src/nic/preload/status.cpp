@@ -1,109 +1,115 @@
-// The libc calls that ask about a virtual file.
+// The libc calls that ask about a file.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <functional>
 
 #include "nic/preload/descriptor_table.hpp"
 #include "nic/preload/next.hpp"
-#include "nic/preload/virtual_files.hpp"
+#include "nic/preload/sysfs_folder.hpp"
 
-namespace verbena::nic::verbs {
+namespace verbena::nic::preload {
 namespace {
 
 using FileStatus = struct stat;
 
-FileStatus file_status(const VirtualFile& file) {
-  FileStatus status{};
+/// Of an open rdma_cm.
+int rdma_cm_status(FileStatus* status) {
+  *status = {};
   // Where the kernel has the device too, librdmacm learns its number from netlink and expects that one.
   const int saved_errno = errno;
-  syscall(SYS_newfstatat, AT_FDCWD, file.path.c_str(), &status, 0);
+  syscall(SYS_newfstatat, AT_FDCWD, kRdmaCmPath, status, 0);
   errno = saved_errno;
-  status.st_mode = file.mode;
-  status.st_ino = std::hash<std::string>{}(file.path);
-  status.st_nlink = 1;
-  status.st_size = static_cast<off_t>(file.text.size());
-  status.st_blksize = 4096;
-  return status;
-}
-
-bool stat_virtual(const char* path, FileStatus* status) {
-  const auto file = find_virtual_file(path);
-  if (file) *status = file_status(*file);
-  return file.has_value();
-}
-
-bool stat_device_descriptor(int descriptor, FileStatus* status) {
-  return is_device_descriptor(descriptor) && stat_virtual(kRdmaCmPath, status);
-}
-
-/// What access() returns, or nothing if the path is the kernel's.
-std::optional<int> access_virtual(const char* path, int wanted) {
-  const auto file = find_virtual_file(path);
-  if (!file) return std::nullopt;
-  if ((wanted & ~file->mode & S_IRWXO) == 0) return 0;
-  errno = EACCES;
-  return -1;
+  status->st_mode = S_IFCHR | DEFFILEMODE;
+  status->st_nlink = 1;
+  return 0;
 }
 
 }  // namespace
 
-VERBENA_INTERPOSE(int, stat, (const char* path, FileStatus* status)) {
-  return stat_virtual(path, status) ? 0 : next_stat(path, status);
-}
+VERBENA_INTERPOSE(int, stat, (const char* path, FileStatus* status)) { return next_stat(RealPath(path).get(), status); }
 VERBENA_INTERPOSE_TWIN(stat, stat64);
 
-VERBENA_INTERPOSE(int, lstat, (const char* path, FileStatus* status)) {
-  return stat_virtual(path, status) ? 0 : next_lstat(path, status);
-}
+VERBENA_INTERPOSE(int, lstat, (const char* path, FileStatus* status)) { return next_lstat(RealPath(path).get(), status); }
 VERBENA_INTERPOSE_TWIN(lstat, lstat64);
 
 VERBENA_INTERPOSE(int, fstatat, (int directory, const char* path, FileStatus* status, int flags)) {
-  return stat_virtual(path, status) ? 0 : next_fstatat(directory, path, status, flags);
+  return next_fstatat(directory, RealPath(path).get(), status, flags);
 }
 VERBENA_INTERPOSE_TWIN(fstatat, fstatat64);
 
 VERBENA_INTERPOSE(int, fstat, (int descriptor, FileStatus* status)) {
-  return stat_device_descriptor(descriptor, status) ? 0 : next_fstat(descriptor, status);
+  return is_device_descriptor(descriptor) ? rdma_cm_status(status) : next_fstat(descriptor, status);
 }
 VERBENA_INTERPOSE_TWIN(fstat, fstat64);
 
-// Programs built against a glibc older than 2.33 call these two.
-VERBENA_INTERPOSE(int, __xstat, (int layout, const char* path, FileStatus* status)) {
-  return stat_virtual(path, status) ? 0 : next___xstat(layout, path, status);
-}
+// Programs built against a glibc older than 2.33, as conda's are, call these four.
+VERBENA_INTERPOSE(int, __xstat, (int layout, const char* path, FileStatus* status)) { return next___xstat(layout, RealPath(path).get(), status); }
 VERBENA_INTERPOSE_TWIN(__xstat, __xstat64);
 
-VERBENA_INTERPOSE(int, __fxstat, (int layout, int descriptor, FileStatus* status)) {
-  return stat_device_descriptor(descriptor, status) ? 0 : next___fxstat(layout, descriptor, status);
+VERBENA_INTERPOSE(int, __lxstat, (int layout, const char* path, FileStatus* status)) { return next___lxstat(layout, RealPath(path).get(), status); }
+VERBENA_INTERPOSE_TWIN(__lxstat, __lxstat64);
+
+VERBENA_INTERPOSE(int, __fxstatat, (int layout, int directory, const char* path, FileStatus* status, int flags)) {
+  return next___fxstatat(layout, directory, RealPath(path).get(), status, flags);
 }
+VERBENA_INTERPOSE_TWIN(__fxstatat, __fxstatat64);
+
+VERBENA_INTERPOSE(int, __fxstat, (int layout, int descriptor, FileStatus* status)) { return is_device_descriptor(descriptor) ? rdma_cm_status(status) : next___fxstat(layout, descriptor, status); }
 VERBENA_INTERPOSE_TWIN(__fxstat, __fxstat64);
 
-VERBENA_INTERPOSE(int, statx,
-                  (int directory, const char* path, int flags, unsigned mask, struct statx* extended)) {
-  FileStatus status;
-  if (!stat_virtual(path, &status)) return next_statx(directory, path, flags, mask, extended);
-  *extended = {};
-  extended->stx_mask = STATX_BASIC_STATS;
-  extended->stx_mode = status.st_mode;
-  extended->stx_ino = status.st_ino;
-  extended->stx_nlink = status.st_nlink;
-  extended->stx_size = status.st_size;
-  extended->stx_blksize = status.st_blksize;
-  return 0;
+VERBENA_INTERPOSE(int, statx, (int directory, const char* path, int flags, unsigned mask, void* status)) {
+  return next_statx(directory, RealPath(path).get(), flags, mask, status);
 }
 
-VERBENA_INTERPOSE(int, access, (const char* path, int wanted)) {
-  const auto result = access_virtual(path, wanted);
-  return result ? *result : next_access(path, wanted);
-}
+VERBENA_INTERPOSE(int, access, (const char* path, int wanted)) { return next_access(RealPath(path).get(), wanted); }
+
+VERBENA_INTERPOSE(int, euidaccess, (const char* path, int wanted)) { return next_euidaccess(RealPath(path).get(), wanted); }
+VERBENA_INTERPOSE_TWIN(euidaccess, eaccess);
 
 VERBENA_INTERPOSE(int, faccessat, (int directory, const char* path, int wanted, int flags)) {
-  const auto result = access_virtual(path, wanted);
-  return result ? *result : next_faccessat(directory, path, wanted, flags);
+  return next_faccessat(directory, RealPath(path).get(), wanted, flags);
 }
 
-}  // namespace verbena::nic::verbs
+VERBENA_INTERPOSE(ssize_t, readlink, (const char* path, char* target, size_t size)) {
+  return next_readlink(RealPath(path).get(), target, size);
+}
+
+VERBENA_INTERPOSE(ssize_t, __readlink_chk, (const char* path, char* target, size_t size, size_t room)) {
+  return next___readlink_chk(RealPath(path).get(), target, size, room);
+}
+
+VERBENA_INTERPOSE(ssize_t, readlinkat, (int directory, const char* path, char* target, size_t size)) {
+  return next_readlinkat(directory, RealPath(path).get(), target, size);
+}
+
+VERBENA_INTERPOSE_VERSION(char*, realpath, "GLIBC_2.3", (const char* path, char* resolved)) {
+  return next_realpath(RealPath(path).get(), resolved);
+}
+
+VERBENA_INTERPOSE(char*, __realpath_chk, (const char* path, char* resolved, size_t room)) {
+  return next___realpath_chk(RealPath(path).get(), resolved, room);
+}
+
+VERBENA_INTERPOSE(char*, canonicalize_file_name, (const char* path)) { return next_canonicalize_file_name(RealPath(path).get()); }
+
+// `ls -l` calls these, and complains of a file that they do not find.
+VERBENA_INTERPOSE(ssize_t, getxattr, (const char* path, const char* name, void* value, size_t size)) {
+  return next_getxattr(RealPath(path).get(), name, value, size);
+}
+
+VERBENA_INTERPOSE(ssize_t, lgetxattr, (const char* path, const char* name, void* value, size_t size)) {
+  return next_lgetxattr(RealPath(path).get(), name, value, size);
+}
+
+VERBENA_INTERPOSE(ssize_t, listxattr, (const char* path, char* names, size_t size)) {
+  return next_listxattr(RealPath(path).get(), names, size);
+}
+
+VERBENA_INTERPOSE(ssize_t, llistxattr, (const char* path, char* names, size_t size)) {
+  return next_llistxattr(RealPath(path).get(), names, size);
+}
+
+}  // namespace verbena::nic::preload

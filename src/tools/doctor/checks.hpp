@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,9 +22,14 @@ struct Finding {
   std::string cure;
 };
 
+/// Our library, and the rdma-core that is installed.
+std::vector<Finding> check_libraries();
+/// All that concerns no one program, starting with those.
 std::vector<Finding> check_machine(const nic::link::Config& config);
 
 /// Whether the loader will preload our library into the program. It reads the file, and runs nothing.
 Finding check_program(const std::string& name);
+/// A library, version or symbol that the ELF program at this path, or a library beside its own, would not find.
+std::optional<Finding> check_linking(const std::string& program);
 
 }  // namespace verbena::tools::doctor

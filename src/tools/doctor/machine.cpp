@@ -1,5 +1,3 @@
-#include <dlfcn.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,52 +9,12 @@
 #include "nic/link/board.hpp"
 #include "nic/link/rendezvous.hpp"
 #include "nic/link/udp/socket.hpp"
-#include "tools/common/installation.hpp"
 #include "tools/doctor/checks.hpp"
 
 namespace verbena::tools::doctor {
 namespace {
 
 using enum Verdict;
-
-/// The version name of the interface between libibverbs and its providers, like IBVERBS_PRIVATE_34.
-std::string private_version_in(const std::string& library) {
-  constexpr std::string_view kPrefix = "IBVERBS_PRIVATE_";
-  const size_t start = library.find(kPrefix);
-  if (start == std::string::npos) return "no provider interface";
-  return library.substr(start, library.find_first_not_of("0123456789", start + kPrefix.size()) - start);
-}
-
-Result<std::string> find_system_library(const char* name) {
-  void* handle = dlopen(name, RTLD_LAZY);
-  const link_map* loaded = nullptr;
-  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &loaded) != 0)
-    return fail("{} is not installed", name);
-  return loaded->l_name;
-}
-
-std::vector<Finding> check_libraries() {
-  const std::string path = installation_root() / "lib/verbena/libibverbs.so.1";
-  const auto ours = os::read_file(path);
-  if (!ours) return {{"library", kProblem, ours.error().message, "build or install all of Verbena"}};
-  const Finding library{"library", kFine, path};
-
-  const auto theirs = find_system_library("librdmacm.so.1")
-                          .and_then([](const std::string&) { return find_system_library("libibverbs.so.1"); })
-                          .and_then(os::read_file);
-  if (!theirs)
-    return {library, {"rdma-core", kProblem, theirs.error().message, "apt-get install librdmacm1"}};
-  const std::string installed = private_version_in(*theirs);
-  if (installed == private_version_in(*ours)) {
-    return {library, {"rdma-core", kFine, "librdmacm is installed, and libibverbs has our " + installed}};
-  }
-  return {
-      library,
-      {"rdma-core", kProblem,
-       fmt::format("it has {} and Verbena was built for {}, so librdmacm, libmlx5 and libefa will not load",
-                   installed, private_version_in(*ours)),
-       "build Verbena on this machine, with scripts/build"}};
-}
 
 Finding check_shared_memory() {
   const std::string subject = "shared memory";

@@ -100,6 +100,7 @@ Finding check_binary(const std::string& path, std::string_view file) {
         path + " is set-user-id, set-group-id or has capabilities, so LD_PRELOAD is ignored",
         "run a plain copy of it; Verbena needs no privileges");
   }
+  if (auto lacking = check_linking(path)) return *lacking;
   if (links_address_sanitizer(file) && !address_sanitizer_allows_preloading()) {
     return {"program", Verdict::kWarning,
             path + " uses AddressSanitizer, which stops if a library is loaded before it",

@@ -32,6 +32,28 @@ doctor 0 'cure: export ASAN_OPTIONS=verify_asan_link_order=0' ./sanitized
 LAUNCHER+=(ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
 doctor 0 '^ok +program' ./sanitized
 LAUNCHER=()
+
+# A prefix with an rdma-core of the future. future VERSION SYMBOL: its libibverbs, and a libmlx5 that needs that.
+future() {
+  echo "$1 { global: $2; };" >future.map
+  echo "void $2() {}" | c++ -x c -shared -o prefix/lib/libibverbs.so.1 -Wl,-soname,libibverbs.so.1,--version-script=future.map -
+  echo "void $2(); int main() { $2(); }" >user.c
+  c++ -x c -shared -fPIC user.c -o prefix/lib/libmlx5.so.1 -x none prefix/lib/libibverbs.so.1
+  c++ -x c user.c -o linked -x none prefix/lib/libibverbs.so.1
+}
+mkdir -p prefix/{bin,lib}
+cp /bin/true prefix/bin/interpreter
+future IBVERBS_PRIVATE_70 verbs_register_driver_70
+doctor 0 '^ok +program' ./linked
+doctor 0 '^ok +program' prefix/bin/interpreter
+future IBVERBS_2.0 ibv_open_device
+doctor 1 '^problem +program: .*IBVERBS_2.0. not found' ./linked
+future IBVERBS_1.19 ibv_time_travel
+doctor 1 '^problem +program: undefined symbol: ibv_time_travel.*libmlx5' prefix/bin/interpreter
+echo 'int gone;' | c++ -x c -shared -o libgone.so -
+echo 'extern int gone; int main() { return gone; }' | c++ -x c -o lost - -L. -lgone
+doctor 1 '^problem +program: .*libgone.so => not found' ./lost
+
 if ((LIVE_USER == 0)); then
   install -m 4755 /bin/true privileged
   doctor 1 'LD_PRELOAD is ignored' ./privileged
@@ -54,8 +76,8 @@ cp "$VERBENA" moved/bin/
 VERBENA=$PWD/moved/bin/verbena
 export LD_LIBRARY_PATH=$BUILD/lib
 doctor 1 '^problem +library'
-echo IBVERBS_PRIVATE_1 >moved/lib/verbena/libibverbs.so.1
-doctor 1 '^problem +rdma-core: .*built for IBVERBS_PRIVATE_1,'
+echo 'not a library' >moved/lib/verbena/libibverbs.so.1
+doctor 1 '^problem +library: .*error while loading'
 
 ip link set lo down
 doctor 1 'cure: ip link set lo up'

@@ -1,28 +1,31 @@
-// libibverbs's own readers of sysfs, which librdmacm and ibv_devinfo use.
+// libibverbs's own readers of sysfs, which librdmacm and ibv_devinfo use. They need no folder.
 #include <array>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
 #include <string>
 
-#include "nic/preload/virtual_files.hpp"
+#include "nic/preload/sysfs_files.hpp"
+#include "nic/preload/sysfs_folder.hpp"
 #include "nic/verbs/port.hpp"
 #include "nic/verbs/verbs.hpp"
+
+namespace verbena::nic::preload {
 
 VERBENA_EXPORT const char* ibv_get_sysfs_path() { return "/sys"; }
 
 /// The length of the text, which loses its final newline; or -1.
 VERBENA_EXPORT int ibv_read_sysfs_file(const char* directory, const char* name, char* text, size_t size) {
-  const auto file = verbena::nic::verbs::find_virtual_file((std::string(directory) + '/' + name).c_str());
-  if (!file || file->text.empty() || file->text.size() > size) {
-    errno = file ? EINVAL : ENOENT;
+  const auto found = read_sysfs_file(device_path(fmt::format("{}/{}", directory, name).c_str()).value_or(""));
+  if (!found || found->size() >= size) {
+    errno = found ? EINVAL : ENOENT;
     return -1;
   }
-  const size_t length = file->text.copy(text, file->text.size() - 1);
-  text[length] = '\0';
-  return static_cast<int>(length);
+  text[found->copy(text, size)] = '\0';
+  return static_cast<int>(found->size());
 }
 
+/// Only providers call it, with a structure that none of our devices has.
 VERBENA_EXPORT [[gnu::format(printf, 4, 5)]] int ibv_read_ibdev_sysfs_file(char* text, size_t size,
                                                                            void* /*device*/,
                                                                            const char* format, ...) {
@@ -31,6 +34,7 @@ VERBENA_EXPORT [[gnu::format(printf, 4, 5)]] int ibv_read_ibdev_sysfs_file(char*
   va_start(arguments, format);
   vsnprintf(name.data(), name.size(), format, arguments);
   va_end(arguments);
-  const std::string directory = fmt::format("/sys/class/infiniband/{}", verbena::nic::verbs::device_name(0));
-  return ibv_read_sysfs_file(directory.c_str(), name.data(), text, size);
+  return ibv_read_sysfs_file(("/sys/class/infiniband/" + verbs::device_name(0)).c_str(), name.data(), text, size);
 }
+
+}  // namespace verbena::nic::preload
