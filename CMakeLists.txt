@@ -1,5 +1,5 @@
-cmake_minimum_required(VERSION 3.25)
-project(verbena VERSION 0.1.0 DESCRIPTION "An RDMA NIC in software" LANGUAGES C CXX)
+cmake_minimum_required(VERSION 3.22)
+project(verbena VERSION 0.2.0 DESCRIPTION "An RDMA NIC in software" LANGUAGES C CXX)
 
 option(VERBENA_TESTS "Offer the target `tests`" OFF)
 option(VERBENA_WERROR "Treat warnings as errors" OFF)

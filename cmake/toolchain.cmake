@@ -51,6 +51,15 @@ function(verbena_optimise_at_link target)
   endif()
 endfunction()
 
+# Links the C++ library in, in a way that glibc 2.34 can load.
+function(verbena_stand_alone target)
+  target_link_options(${target} PRIVATE LINKER:--as-needed,--gc-sections)
+  if(NOT VERBENA_SANITIZE)
+    target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--wrap=arc4random)
+    target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src/arc4random.cpp)
+  endif()
+endfunction()
+
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM})

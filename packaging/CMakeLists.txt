@@ -2,9 +2,7 @@
 # fixed. Our libibverbs goes to lib/verbena, where the dynamic linker does not look unless `verbena run` asks.
 include(CMakePackageConfigHelpers)
 
-# Left to itself, CMake ends the build's search path with ':', which makes the loader try the working directory.
-set_target_properties(verbena PROPERTIES
-  INSTALL_RPATH $ORIGIN/../lib BUILD_WITH_INSTALL_RPATH ON EXPORT_NAME command)
+set_target_properties(verbena PROPERTIES EXPORT_NAME command)
 install(TARGETS verbena EXPORT verbena DESTINATION bin)
 install(TARGETS verbena_nic LIBRARY DESTINATION lib/verbena)
 install(TARGETS verbena_lib EXPORT verbena LIBRARY DESTINATION lib)
@@ -31,23 +29,26 @@ install(DIRECTORY ${manual}/ DESTINATION share)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/scenarios DESTINATION share/verbena)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/verbena)
 # README.md links to LICENSE, and Debian looks for copyright.
-install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/verbena)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md ${PROJECT_SOURCE_DIR}/LICENSE
+        DESTINATION share/doc/verbena)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/verbena RENAME copyright)
 # The notices of the libraries whose code is compiled in.
-foreach(package libcli11-dev libexpected-dev libfmt-dev libjs-chart.js libsodium-dev nlohmann-json3-dev)
+foreach(package libcli11-dev libexpected-dev libfmt-dev libjs-chart.js libsodium-dev libtomlplusplus-dev
+                nlohmann-json3-dev libstdc++6)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/verbena/third-party
           RENAME ${package} OPTIONAL)
 endforeach()
 
+# scripts/package names the maintainer.
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The Verbena project <verbena@example.invalid>")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Runs unmodified verbs programs over shared memory and RoCEv2, with no \
 hardware,\nkernel module or root, and simulates data-centre fabrics on the same engine.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ibverbs-utils, rdmacm-utils, perftest")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -1,3 +1,6 @@
+add_library(verbena_fmt STATIC embedded_fmt.cpp)
+target_link_libraries(verbena_fmt PUBLIC fmt::fmt)
+
 # From the bottom up: a folder may use only those before it. nic, sim and lib do not use each other.
 foreach(folder
     core/base core/wire core/engine core/cm core/channel core/multicast

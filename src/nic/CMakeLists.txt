@@ -3,7 +3,7 @@ foreach(folder link status runtime verbs rdma_cm preload exports)
   add_subdirectory(${folder})
 endforeach()
 
-add_library(verbena_nic SHARED embedded_fmt.cpp)
+add_library(verbena_nic SHARED)
 verbena_hold_whole(verbena_nic nic/verbs nic/rdma_cm nic/preload nic/exports)
 verbena_optimise_at_link(verbena_nic)
 set_target_properties(verbena_nic PROPERTIES
@@ -13,8 +13,6 @@ set_target_properties(verbena_nic PROPERTIES
 # nodelete: the progress thread and the signal handlers outlive a dlclose.
 target_link_options(verbena_nic PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports/libibverbs.map
-  LINKER:--exclude-libs,ALL,--as-needed,--gc-sections,-Bsymbolic-functions,-z,nodelete)
-if(NOT VERBENA_SANITIZE)
-  # A preloaded libstdc++.so would displace the newer one that a program may bring along.
-  target_link_options(verbena_nic PRIVATE -static-libstdc++)
-endif()
+  LINKER:--exclude-libs,ALL,-Bsymbolic-functions,-z,nodelete)
+# A preloaded libstdc++.so would displace the newer one that a program may bring along.
+verbena_stand_alone(verbena_nic)

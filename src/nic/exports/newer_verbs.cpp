@@ -10,7 +10,7 @@
 #include "nic/verbs/port.hpp"
 #include "nic/verbs/verbs.hpp"
 
-#define VERBENA_NEWER_VERB(result, name, parameters) \
+#define VERBENA_NEWER_VERB(result, name, parameters)        \
   VERBENA_EXPORT result newer_##name parameters asm(#name); \
   result newer_##name parameters
 
@@ -43,7 +43,8 @@ struct RegionRequest {
 
 Result<> check_region(const ibv_pd* domain, const RegionRequest& wanted) {
   using R = RegionRequest;
-  if (auto known = verbs::check_bits("comp_mask", wanted.mask, 2 * R::kBuffer - 1, EOPNOTSUPP); !known) return known;
+  if (auto known = verbs::check_bits("comp_mask", wanted.mask, 2 * R::kBuffer - 1, EOPNOTSUPP); !known)
+    return known;
   const bool has_address = (wanted.mask & R::kAddress) != 0;
   if (has_address == ((wanted.mask & (R::kFile | R::kFileOffset)) != 0)) {
     return refuse(EINVAL, "comp_mask must have either IBV_REG_MR_MASK_ADDR or IBV_REG_MR_MASK_FD");
@@ -54,7 +55,8 @@ Result<> check_region(const ibv_pd* domain, const RegionRequest& wanted) {
   if ((wanted.mask & R::kBuffer) == 0) return {};
   const Buffer& buffer = *wanted.buffer;
   if (buffer.domain != domain) return refuse(EINVAL, "buf was allocated in another pd");
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(wanted.address) - reinterpret_cast<uintptr_t>(buffer.start);
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(wanted.address) - reinterpret_cast<uintptr_t>(buffer.start);
   if (offset <= buffer.size && wanted.length <= buffer.size - offset) return {};
   return refuse(EINVAL, "{} bytes at {} are not all in buf", wanted.length, wanted.address);
 }
@@ -63,7 +65,8 @@ ibv_mr* register_region(std::string_view call, ibv_pd* domain, const RegionReque
   if (verbs::status_of(call, check_region(domain, wanted)) != 0) return nullptr;
   const bool has_iova = (wanted.mask & RegionRequest::kIova) != 0;
   return ibv_reg_mr_iova2(domain, wanted.address, wanted.length,
-                          has_iova ? wanted.iova : reinterpret_cast<uintptr_t>(wanted.address), wanted.access);
+                          has_iova ? wanted.iova : reinterpret_cast<uintptr_t>(wanted.address),
+                          wanted.access);
 }
 
 }  // namespace
@@ -91,7 +94,8 @@ VERBENA_NEWER_VERB(void, ibv_free_buf, (void* handle)) {
   delete buffer;
 }
 
-VERBENA_NEWER_VERB(ibv_mr*, ibv_reg_buf_mr, (ibv_pd * domain, const void* buffer, void* address, size_t length, int access)) {
+VERBENA_NEWER_VERB(ibv_mr*, ibv_reg_buf_mr,
+                   (ibv_pd * domain, const void* buffer, void* address, size_t length, int access)) {
   return register_region("ibv_reg_buf_mr", domain,
                          {.length = length,
                           .access = access,
@@ -101,7 +105,8 @@ VERBENA_NEWER_VERB(ibv_mr*, ibv_reg_buf_mr, (ibv_pd * domain, const void* buffer
 }
 
 VERBENA_NEWER_VERB(int, ibv_export_buf_dmabuf_fd, ()) {
-  return verbs::minus_one_on_failure("ibv_export_buf_dmabuf_fd", refuse(ENODATA, "the buffer is ordinary memory"));
+  return verbs::minus_one_on_failure("ibv_export_buf_dmabuf_fd",
+                                     refuse(ENODATA, "the buffer is ordinary memory"));
 }
 
 /// In units of 100 Mb/s: the 4X EDR that ibv_query_port reports.
@@ -111,9 +116,22 @@ VERBENA_NEWER_VERB(int, ibv_query_port_speed, (ibv_context* /*context*/, uint32_
 
 /// Programs match on the texts, so they are rdma-core's.
 VERBENA_NEWER_VERB(const char*, ibv_wr_opcode_str, (unsigned opcode)) {
-  static constexpr std::array kTexts = {"rdma-write", "rdma-write-with-imm", "send", "send-with-imm", "rdma-read",
-      "atomic-cmp-and-swp", "atomic-fetch-and-add", "local-inv", "bind-mw", "send-with-inv", "tso", "driver1",
-      "unknown", "unknown", "flush", "atomic-write"};
+  static constexpr std::array kTexts = {"rdma-write",
+                                        "rdma-write-with-imm",
+                                        "send",
+                                        "send-with-imm",
+                                        "rdma-read",
+                                        "atomic-cmp-and-swp",
+                                        "atomic-fetch-and-add",
+                                        "local-inv",
+                                        "bind-mw",
+                                        "send-with-inv",
+                                        "tso",
+                                        "driver1",
+                                        "unknown",
+                                        "unknown",
+                                        "flush",
+                                        "atomic-write"};
   return opcode < kTexts.size() ? kTexts[opcode] : "unknown";
 }
 
@@ -121,9 +139,9 @@ VERBENA_NEWER_VERB(const char*, ibv_wr_opcode_str, (unsigned opcode)) {
 #define VERBENA_UNSUPPORTED(name) \
   VERBENA_NEWER_VERB(int, name, ()) { return report_unsupported(#name); }
 #define VERBENA_UNSUPPORTED_GIVING(result, name, failure) \
-  VERBENA_NEWER_VERB(result, name, ()) { \
-    report_unsupported(#name); \
-    return failure; \
+  VERBENA_NEWER_VERB(result, name, ()) {                  \
+    report_unsupported(#name);                            \
+    return failure;                                       \
   }
 
 VERBENA_UNSUPPORTED_GIVING(void*, ibv_alloc_dmah, nullptr)

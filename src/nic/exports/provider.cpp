@@ -15,7 +15,8 @@ void* refuse_provider_object() {
 
 /// The name in C++ differs, since some releases' headers declare some of these.
 #define VERBENA_PROVIDER_CALL(name, refusal) \
-  extern "C" [[gnu::visibility("default"), gnu::alias(#refusal)]] decltype(refusal) provided_##name asm(#name);
+  extern "C"                                 \
+      [[gnu::visibility("default"), gnu::alias(#refusal)]] decltype(refusal) provided_##name asm(#name);
 
 VERBENA_PROVIDER_CALL(_verbs_init_and_alloc_context, refuse_provider_object)
 VERBENA_PROVIDER_CALL(ibv_dmabuf_heap_alloc, refuse_provider_object)

@@ -17,7 +17,8 @@ VERBENA_INTERPOSE(int, scandir, (const char* path, void* names, void* filter, vo
 }
 VERBENA_INTERPOSE_TWIN(scandir, scandir64);
 
-VERBENA_INTERPOSE(int, scandirat, (int directory, const char* path, void* names, void* filter, void* compare)) {
+VERBENA_INTERPOSE(int, scandirat,
+                  (int directory, const char* path, void* names, void* filter, void* compare)) {
   return next_scandirat(directory, RealPath(path).get(), names, filter, compare);
 }
 VERBENA_INTERPOSE_TWIN(scandirat, scandirat64);
@@ -27,13 +28,15 @@ VERBENA_INTERPOSE(int, ftw, (const char* path, void* visit, int descriptors)) {
 }
 VERBENA_INTERPOSE_TWIN(ftw, ftw64);
 
-VERBENA_INTERPOSE_VERSION(int, nftw, "GLIBC_2.3.3", (const char* path, void* visit, int descriptors, int flags)) {
+VERBENA_INTERPOSE_VERSION(int, nftw, "GLIBC_2.3.3",
+                          (const char* path, void* visit, int descriptors, int flags)) {
   return next_nftw(RealPath(path).get(), visit, descriptors, flags);
 }
 VERBENA_INTERPOSE_TWIN(nftw, nftw64);
 
 /// Programs take the matches apart, so they keep their names in /sys.
-VERBENA_INTERPOSE_VERSION(int, glob, "GLIBC_2.27", (const char* pattern, int flags, void* on_error, glob_t* matches)) {
+VERBENA_INTERPOSE_VERSION(int, glob, "GLIBC_2.27",
+                          (const char* pattern, int flags, void* on_error, glob_t* matches)) {
   if ((flags & GLOB_ALTDIRFUNC) == 0 && device_path(pattern)) {
     flags |= GLOB_ALTDIRFUNC;
     matches->gl_opendir = [](const char* path) -> void* { return interposed_opendir(path); };

@@ -39,13 +39,15 @@ class Next {
 
 /// Begins the definition of libc's function `name`, and makes `next_<name>` call the real one. The
 /// definition has another name in C++, which keeps it clear of the inline wrappers in libc's headers.
-#define VERBENA_INTERPOSE(result, name, parameters) VERBENA_INTERPOSE_VERSION(result, name, nullptr, parameters)
+#define VERBENA_INTERPOSE(result, name, parameters) \
+  VERBENA_INTERPOSE_VERSION(result, name, nullptr, parameters)
 
-#define VERBENA_INTERPOSE_VERSION(result, name, version, parameters) \
+#define VERBENA_INTERPOSE_VERSION(result, name, version, parameters)                           \
   static constinit verbena::nic::preload::Next<result parameters> next_##name(#name, version); \
-  extern "C" [[gnu::visibility("default")]] result interposed_##name parameters asm(#name); \
+  extern "C" [[gnu::visibility("default")]] result interposed_##name parameters asm(#name);    \
   result interposed_##name parameters
 
 /// Exports the interposed `name` as `twin` too: on 64-bit Linux, open64 and the like are the plain calls.
 #define VERBENA_INTERPOSE_TWIN(name, twin) \
-  extern "C" [[gnu::visibility("default"), gnu::alias(#name)]] decltype(interposed_##name) interposed_##twin asm(#twin)
+  extern "C" [[gnu::visibility("default"), \
+               gnu::alias(#name)]] decltype(interposed_##name) interposed_##twin asm(#twin)

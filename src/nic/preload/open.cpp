@@ -26,7 +26,8 @@ Result<int> open_tracked_rdma_cm(int flags) {
   return refuse(EMFILE, "descriptor {} is too large to track", opened->descriptor);
 }
 
-/// The folder holds a port's state and counters at rest. A file in memory with the present text takes their place.
+/// The folder holds a port's state and counters at rest. A file in memory with the present text takes their
+/// place.
 void bring_up_to_date(int descriptor, const char* path) {
   if (descriptor < 0 || !is_changing_sysfs_name(basename(path))) return;
   const int saved_errno = errno;

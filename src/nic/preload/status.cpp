@@ -29,10 +29,14 @@ int rdma_cm_status(FileStatus* status) {
 
 }  // namespace
 
-VERBENA_INTERPOSE(int, stat, (const char* path, FileStatus* status)) { return next_stat(RealPath(path).get(), status); }
+VERBENA_INTERPOSE(int, stat, (const char* path, FileStatus* status)) {
+  return next_stat(RealPath(path).get(), status);
+}
 VERBENA_INTERPOSE_TWIN(stat, stat64);
 
-VERBENA_INTERPOSE(int, lstat, (const char* path, FileStatus* status)) { return next_lstat(RealPath(path).get(), status); }
+VERBENA_INTERPOSE(int, lstat, (const char* path, FileStatus* status)) {
+  return next_lstat(RealPath(path).get(), status);
+}
 VERBENA_INTERPOSE_TWIN(lstat, lstat64);
 
 VERBENA_INTERPOSE(int, fstatat, (int directory, const char* path, FileStatus* status, int flags)) {
@@ -46,27 +50,39 @@ VERBENA_INTERPOSE(int, fstat, (int descriptor, FileStatus* status)) {
 VERBENA_INTERPOSE_TWIN(fstat, fstat64);
 
 // Programs built against a glibc older than 2.33, as conda's are, call these four.
-VERBENA_INTERPOSE(int, __xstat, (int layout, const char* path, FileStatus* status)) { return next___xstat(layout, RealPath(path).get(), status); }
+VERBENA_INTERPOSE(int, __xstat, (int layout, const char* path, FileStatus* status)) {
+  return next___xstat(layout, RealPath(path).get(), status);
+}
 VERBENA_INTERPOSE_TWIN(__xstat, __xstat64);
 
-VERBENA_INTERPOSE(int, __lxstat, (int layout, const char* path, FileStatus* status)) { return next___lxstat(layout, RealPath(path).get(), status); }
+VERBENA_INTERPOSE(int, __lxstat, (int layout, const char* path, FileStatus* status)) {
+  return next___lxstat(layout, RealPath(path).get(), status);
+}
 VERBENA_INTERPOSE_TWIN(__lxstat, __lxstat64);
 
-VERBENA_INTERPOSE(int, __fxstatat, (int layout, int directory, const char* path, FileStatus* status, int flags)) {
+VERBENA_INTERPOSE(int, __fxstatat,
+                  (int layout, int directory, const char* path, FileStatus* status, int flags)) {
   return next___fxstatat(layout, directory, RealPath(path).get(), status, flags);
 }
 VERBENA_INTERPOSE_TWIN(__fxstatat, __fxstatat64);
 
-VERBENA_INTERPOSE(int, __fxstat, (int layout, int descriptor, FileStatus* status)) { return is_device_descriptor(descriptor) ? rdma_cm_status(status) : next___fxstat(layout, descriptor, status); }
+VERBENA_INTERPOSE(int, __fxstat, (int layout, int descriptor, FileStatus* status)) {
+  return is_device_descriptor(descriptor) ? rdma_cm_status(status)
+                                          : next___fxstat(layout, descriptor, status);
+}
 VERBENA_INTERPOSE_TWIN(__fxstat, __fxstat64);
 
 VERBENA_INTERPOSE(int, statx, (int directory, const char* path, int flags, unsigned mask, void* status)) {
   return next_statx(directory, RealPath(path).get(), flags, mask, status);
 }
 
-VERBENA_INTERPOSE(int, access, (const char* path, int wanted)) { return next_access(RealPath(path).get(), wanted); }
+VERBENA_INTERPOSE(int, access, (const char* path, int wanted)) {
+  return next_access(RealPath(path).get(), wanted);
+}
 
-VERBENA_INTERPOSE(int, euidaccess, (const char* path, int wanted)) { return next_euidaccess(RealPath(path).get(), wanted); }
+VERBENA_INTERPOSE(int, euidaccess, (const char* path, int wanted)) {
+  return next_euidaccess(RealPath(path).get(), wanted);
+}
 VERBENA_INTERPOSE_TWIN(euidaccess, eaccess);
 
 VERBENA_INTERPOSE(int, faccessat, (int directory, const char* path, int wanted, int flags)) {
@@ -93,7 +109,9 @@ VERBENA_INTERPOSE(char*, __realpath_chk, (const char* path, char* resolved, size
   return next___realpath_chk(RealPath(path).get(), resolved, room);
 }
 
-VERBENA_INTERPOSE(char*, canonicalize_file_name, (const char* path)) { return next_canonicalize_file_name(RealPath(path).get()); }
+VERBENA_INTERPOSE(char*, canonicalize_file_name, (const char* path)) {
+  return next_canonicalize_file_name(RealPath(path).get());
+}
 
 // `ls -l` calls these, and complains of a file that they do not find.
 VERBENA_INTERPOSE(ssize_t, getxattr, (const char* path, const char* name, void* value, size_t size)) {

@@ -71,11 +71,14 @@ std::string interface_name(uint32_t ifindex) {
   return if_indextoname(ifindex, name.data()) != nullptr ? name.data() : "lo";
 }
 
-std::string device_folder(size_t device) { return "/sys/class/infiniband/" + verbs::device_name(device) + '/'; }
+std::string device_folder(size_t device) {
+  return "/sys/class/infiniband/" + verbs::device_name(device) + '/';
+}
 
 std::string port_folder(size_t device) { return device_folder(device) + "ports/1/"; }
 
-void set_changing_files(const std::string& port, bool up, std::span<const CounterValue> values, FileTexts& files) {
+void set_changing_files(const std::string& port, bool up, std::span<const CounterValue> values,
+                        FileTexts& files) {
   files[port + "state"] = up ? "4: ACTIVE" : "1: DOWN";
   files[port + "phys_state"] = up ? "5: LinkUp" : "3: Disabled";
   for (const CounterFile& file : kCounterFiles) {
@@ -120,13 +123,17 @@ void add_device_files(size_t index, FileTexts& files) {
 }  // namespace
 
 FileTexts resting_sysfs_files() {
-  FileTexts files = {{"/sys/class/misc/rdma_cm/abi_version", "4"}, {"/sys/class/infiniband_verbs/abi_version", "6"}};
-  for (size_t index = 0, count = verbs::device_count(); index < count; ++index) add_device_files(index, files);
+  FileTexts files = {{"/sys/class/misc/rdma_cm/abi_version", "4"},
+                     {"/sys/class/infiniband_verbs/abi_version", "6"}};
+  for (size_t index = 0, count = verbs::device_count(); index < count; ++index)
+    add_device_files(index, files);
   return files;
 }
 
 bool is_changing_sysfs_name(std::string_view name) {
-  const auto has_name = [&](const CounterFile& file) { return file.path.substr(file.path.find('/') + 1) == name; };
+  const auto has_name = [&](const CounterFile& file) {
+    return file.path.substr(file.path.find('/') + 1) == name;
+  };
   return runtime::Runtime::current() != nullptr &&
          (name == "state" || name == "phys_state" || std::ranges::any_of(kCounterFiles, has_name));
 }

@@ -22,8 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 4> kDeviceRoots = {"/sys/class/infiniband", "/sys/class/infiniband_verbs",
-                                                          "/sys/class/misc/rdma_cm", "/dev/infiniband"};
+constexpr std::array<std::string_view, 4> kDeviceRoots = {
+    "/sys/class/infiniband", "/sys/class/infiniband_verbs", "/sys/class/misc/rdma_cm", "/dev/infiniband"};
 constexpr std::string_view kFolderPrefix = "/sysfs-";
 constexpr size_t kHashDigits = 16;
 /// A character device that anybody may open, for programs that only check that theirs is one.
@@ -43,7 +43,8 @@ bool is_within_device_root(const char* path) {
 
 std::vector<std::string> device_nodes() {
   std::vector<std::string> nodes = {kRdmaCmPath};
-  for (size_t index = verbs::device_count(); index-- > 0;) nodes.push_back(fmt::format("/dev/infiniband/uverbs{}", index));
+  for (size_t index = verbs::device_count(); index-- > 0;)
+    nodes.push_back(fmt::format("/dev/infiniband/uverbs{}", index));
   return nodes;
 }
 

@@ -14,10 +14,12 @@ namespace verbena::nic::preload {
 
 inline constexpr const char* kRdmaCmPath = "/dev/infiniband/rdma_cm";
 
-/// The path in its plain form, if it starts in one of the devices' folders. Any other costs a few comparisons.
+/// The path in its plain form, if it starts in one of the devices' folders. Any other costs a few
+/// comparisons.
 std::optional<std::string> device_path(const char* path);
 
-/// The path to give the kernel in place of the program's. It makes the folder if need be, and leaves errno alone.
+/// The path to give the kernel in place of the program's. It makes the folder if need be, and leaves errno
+/// alone.
 class RealPath {
  public:
   explicit RealPath(const char* path);

@@ -34,7 +34,8 @@ VERBENA_EXPORT [[gnu::format(printf, 4, 5)]] int ibv_read_ibdev_sysfs_file(char*
   va_start(arguments, format);
   vsnprintf(name.data(), name.size(), format, arguments);
   va_end(arguments);
-  return ibv_read_sysfs_file(("/sys/class/infiniband/" + verbs::device_name(0)).c_str(), name.data(), text, size);
+  return ibv_read_sysfs_file(("/sys/class/infiniband/" + verbs::device_name(0)).c_str(), name.data(), text,
+                             size);
 }
 
 }  // namespace verbena::nic::preload

@@ -1,8 +1,10 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
+# Its headers alone, so that the command needs no library of it.
+pkg_check_modules(TOML REQUIRED tomlplusplus)
 
 verbena_folder(USES sim/workloads os)
-target_link_libraries(verbena_sim_input PRIVATE PkgConfig::TOML ${SODIUM_ARCHIVE})
+target_link_libraries(verbena_sim_input PRIVATE ${SODIUM_ARCHIVE})
+target_include_directories(verbena_sim_input SYSTEM PRIVATE ${TOML_INCLUDE_DIRS})
 
 verbena_list_functions(traffic traffic std::vector<TrafficKind>)
 configure_file(traffic_kinds.cpp.in traffic_kinds.cpp @ONLY)

@@ -1,1 +1,1 @@
-verbena_folder(USES tools/common LINKS verbena_lib)
+verbena_folder(USES tools/common lib/groups)

@@ -29,7 +29,8 @@ std::vector<Finding> check_machine(const nic::link::Config& config);
 
 /// Whether the loader will preload our library into the program. It reads the file, and runs nothing.
 Finding check_program(const std::string& name);
-/// A library, version or symbol that the ELF program at this path, or a library beside its own, would not find.
+/// A library, version or symbol that the ELF program at this path, or a library beside its own, would not
+/// find.
 std::optional<Finding> check_linking(const std::string& program);
 
 }  // namespace verbena::tools::doctor

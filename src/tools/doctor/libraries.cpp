@@ -1,5 +1,5 @@
-// Whether the libraries that use libibverbs find all that they need in ours. The loader itself is asked, in the
-// mode of `ldd -r`, which runs none of their code.
+// Whether the libraries that use libibverbs find all that they need in ours. The loader itself is asked, in
+// the mode of `ldd -r`, which runs none of their code.
 #include <dlfcn.h>
 #include <link.h>
 #include <spawn.h>
@@ -26,15 +26,17 @@ using Path = std::filesystem::path;
 
 /// Users of libibverbs in a folder of libraries. Programs open them while they run, and often go on without a
 /// word if that fails.
-constexpr const char* kVerbsUsers[] = {"librdmacm.so.1", "libmlx5.so.1", "libefa.so.1", "libfabric.so.1",
-                                       "ucx/libuct_ib.so.0", "ucx/libuct_ib_mlx5.so.0", "ucx/libuct_rdmacm.so.0"};
+constexpr const char* kVerbsUsers[] = {
+    "librdmacm.so.1",          "libmlx5.so.1",          "libefa.so.1", "libfabric.so.1", "ucx/libuct_ib.so.0",
+    "ucx/libuct_ib_mlx5.so.0", "ucx/libuct_rdmacm.so.0"};
 
 Path our_library() { return installation_root() / "lib/verbena/libibverbs.so.1"; }
 
 /// What the loader says of `file`, with our library preloaded.
 Result<std::string> ask_loader(const Path& file) {
   Dl_info loader{};
-  if (dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0) return fail("cannot find the loader");
+  if (dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0)
+    return fail("cannot find the loader");
   const auto output = os::adopt(memfd_create("loader", MFD_CLOEXEC), "make a memory file");
   if (!output) return failure_of(output);
   const char* folders = std::getenv("LD_LIBRARY_PATH");
@@ -43,14 +45,17 @@ Result<std::string> ask_loader(const Path& file) {
   // LD_PRELOAD cannot hold a space, and a bare name would be looked up in the program's DT_RPATH first.
   const bool has_space = our_library().string().find(' ') != std::string::npos;
   const std::string preload = "LD_PRELOAD=" + (has_space ? our_library().filename() : our_library()).string();
-  const char* environment[] = {"LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1", search.c_str(), preload.c_str(), nullptr};
+  const char* environment[] = {
+      "LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1", search.c_str(), preload.c_str(), nullptr};
   const char* words[] = {loader.dli_fname, file.c_str(), nullptr};
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) posix_spawn_file_actions_adddup2(&actions, output->get(), stream);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_adddup2(&actions, output->get(), stream);
   pid_t child = 0;
-  const int code = posix_spawn(&child, words[0], &actions, nullptr, const_cast<char**>(words), const_cast<char**>(environment));
+  const int code = posix_spawn(&child, words[0], &actions, nullptr, const_cast<char**>(words),
+                               const_cast<char**>(environment));
   posix_spawn_file_actions_destroy(&actions);
   errno = code;
   if (code != 0) return os::system_failure("run the loader");
@@ -87,21 +92,24 @@ std::string first_lacking_verb(const std::set<Path>& folders) {
   for (const Path& folder : folders) {
     for (const char* user : kVerbsUsers) {
       if (access((folder / user).c_str(), R_OK) != 0) continue;
-      if (const Linking linking = try_linking(folder / user); !linking.lacks_verb.empty()) return linking.lacks_verb;
+      if (const Linking linking = try_linking(folder / user); !linking.lacks_verb.empty())
+        return linking.lacks_verb;
     }
   }
   return {};
 }
 
 Finding too_new(std::string subject, std::string complaint) {
-  return {std::move(subject), Verdict::kProblem, std::move(complaint), "use a newer Verbena, or an rdma-core from 39 to 65"};
+  return {std::move(subject), Verdict::kProblem, std::move(complaint),
+          "use a newer Verbena, or an rdma-core from 39 to 65"};
 }
 
 }  // namespace
 
 std::vector<Finding> check_libraries() {
   if (access(our_library().c_str(), R_OK) != 0) {
-    return {{"library", Verdict::kProblem, os::system_failure("read " + our_library().string()).value().message,
+    return {{"library", Verdict::kProblem,
+             os::system_failure("read " + our_library().string()).value().message,
              "build or install all of Verbena"}};
   }
   if (const std::string lacking = try_linking(our_library()).lacks_other; !lacking.empty()) {
@@ -111,11 +119,16 @@ std::vector<Finding> check_libraries() {
   void* handle = dlopen("librdmacm.so.1", RTLD_LAZY);
   const link_map* loaded = nullptr;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &loaded) != 0) {
-    return {library, {"rdma-core", Verdict::kProblem, "librdmacm.so.1 is not installed", "apt-get install librdmacm1"}};
+    return {
+        library,
+        {"rdma-core", Verdict::kProblem, "librdmacm.so.1 is not installed", "apt-get install librdmacm1"}};
   }
   const Path folder = Path(loaded->l_name).parent_path().lexically_normal();
-  if (const std::string lacking = first_lacking_verb({folder}); !lacking.empty()) return {library, too_new("rdma-core", lacking)};
-  return {library, {"rdma-core", Verdict::kFine, "the libraries in " + folder.string() + " find every verb that they need"}};
+  if (const std::string lacking = first_lacking_verb({folder}); !lacking.empty())
+    return {library, too_new("rdma-core", lacking)};
+  return {library,
+          {"rdma-core", Verdict::kFine,
+           "the libraries in " + folder.string() + " find every verb that they need"}};
 }
 
 std::optional<Finding> check_linking(const std::string& program) {
@@ -124,7 +137,8 @@ std::optional<Finding> check_linking(const std::string& program) {
   Linking linking = try_linking(file);
   // An interpreter, such as conda's Python, has its prefix's libraries without linking them.
   linking.folders.insert(file.parent_path().parent_path() / "lib");
-  const std::string verb = linking.lacks_verb.empty() ? first_lacking_verb(linking.folders) : linking.lacks_verb;
+  const std::string verb =
+      linking.lacks_verb.empty() ? first_lacking_verb(linking.folders) : linking.lacks_verb;
   if (!verb.empty()) return too_new("program", verb);
   if (linking.lacks_other.empty()) return std::nullopt;
   return Finding{"program", Verdict::kProblem, program + " will not load: " + linking.lacks_other,

@@ -1,4 +1,4 @@
-verbena_folder(USES lib/verbs LINKS verbena_lib Threads::Threads)
+verbena_folder(USES lib/channels LINKS Threads::Threads)
 
 # A report is written once, and nlohmann-json is slow to optimise.
 set_source_files_properties(report.cpp PROPERTIES COMPILE_OPTIONS -O0)

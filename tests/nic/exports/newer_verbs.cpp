@@ -33,9 +33,11 @@ TEST_F(NewerVerbs, RegisterWithAttributes) {
   RegionAttributes wanted{64, kFullAccess, kAddress | kIova, 0x5000, pair.server.memory.at()};
   const auto register_region = [&] { return call<ibv_mr*>("ibv_reg_mr_ex", "IBVERBS_1.15", pd, &wanted); };
   const auto region = own(register_region());
-  EXPECT_EQ(pair.client.run({IBV_WR_RDMA_WRITE, {pair.client.part(64)}, {0, region->rkey, 0x5000}}), IBV_WC_SUCCESS);
+  EXPECT_EQ(pair.client.run({IBV_WR_RDMA_WRITE, {pair.client.part(64)}, {0, region->rkey, 0x5000}}),
+            IBV_WC_SUCCESS);
   EXPECT_TRUE(pair.arrived(64));
-  for (const auto& [mask, code] : {std::pair{kIova, EINVAL}, {kAddress | kFile, EINVAL}, {kFile | kFileOffset | kIova, EOPNOTSUPP}}) {
+  for (const auto& [mask, code] :
+       {std::pair{kIova, EINVAL}, {kAddress | kFile, EINVAL}, {kFile | kFileOffset | kIova, EOPNOTSUPP}}) {
     wanted.comp_mask = mask;
     EXPECT_EQ(refusal(register_region()), code) << mask;
   }
@@ -46,7 +48,8 @@ TEST_F(NewerVerbs, RegisterPartsOfABuffer) {
   char* start = call<char*>("ibv_alloc_buf", "IBVERBS_1.17", pd, size_t{1000}, &buffer);
   ASSERT_NE(start, nullptr);
   const auto register_part = [&](ibv_pd* domain, ptrdiff_t offset, size_t length) {
-    return call<ibv_mr*>("ibv_reg_buf_mr", "IBVERBS_1.17", domain, buffer, start + offset, length, kFullAccess);
+    return call<ibv_mr*>("ibv_reg_buf_mr", "IBVERBS_1.17", domain, buffer, start + offset, length,
+                         kFullAccess);
   };
   const Pair pair(device);
   auto region = own(register_part(pd, 900, 100));
@@ -71,7 +74,8 @@ TEST_F(NewerVerbs, GiveThePortsSpeed) {
 
 TEST_F(NewerVerbs, RefuseCountersAndDmaHandles) {
   std::array<uint64_t, 4> attributes{};
-  EXPECT_EQ(call<int>("_ibv_query_comp_cntr_caps", "IBVERBS_1.18", context, &attributes, size_t{16}), EOPNOTSUPP);
+  EXPECT_EQ(call<int>("_ibv_query_comp_cntr_caps", "IBVERBS_1.18", context, &attributes, size_t{16}),
+            EOPNOTSUPP);
   EXPECT_EQ(call<void*>("ibv_alloc_dmah", "IBVERBS_1.15", context, &attributes), nullptr);
   EXPECT_EQ(errno, EOPNOTSUPP);
 }

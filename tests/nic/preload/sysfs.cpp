@@ -53,7 +53,8 @@ TEST_F(Sysfs, IsScannedMatchedAndWalked) {
 
   glob_t matches{};
   ASSERT_EQ(glob("/sys/class/infiniband/*/ports/*/state", 0, nullptr, &matches), 0);
-  EXPECT_EQ(std::vector<std::string>(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc), std::vector{port + "state"});
+  EXPECT_EQ(std::vector<std::string>(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc),
+            std::vector{port + "state"});
   globfree(&matches);
 
   const auto stop_at_rate = [](const char* path, const struct stat*, int, FTW* place) {

@@ -74,7 +74,6 @@ doctor 0 '^ok +address' --link shm --address 127.0.0.1
 mkdir -p moved/{bin,lib/verbena}
 cp "$VERBENA" moved/bin/
 VERBENA=$PWD/moved/bin/verbena
-export LD_LIBRARY_PATH=$BUILD/lib
 doctor 1 '^problem +library'
 echo 'not a library' >moved/lib/verbena/libibverbs.so.1
 doctor 1 '^problem +library: .*error while loading'

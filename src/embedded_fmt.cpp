@@ -1,5 +1,5 @@
-// A private copy of fmt's compiled part, so that preloading this library loads neither libfmt nor,
-// through it, libstdc++.
+// A private copy of fmt's compiled part, so that what we ship loads neither libfmt nor, through it,
+// libstdc++.
 #include <fmt/format-inl.h>
 
 template std::locale fmt::detail::locale_ref::get<std::locale>() const;
