@@ -122,12 +122,6 @@ stop_all() {
 }
 trap stop_all EXIT
 
-listens() {
-  local pattern
-  printf -v pattern ':%04X [0:]+ 0A' "$1"
-  [[ $(</proc/net/tcp) =~ $pattern ]] || [[ -e /proc/net/tcp6 && $(</proc/net/tcp6) =~ $pattern ]]
-}
-
 # while_running NAME COMMAND...: the command's status, but the test fails once it can no longer succeed.
 while_running() {
   "${@:2}" && return
@@ -135,8 +129,10 @@ while_running() {
   return 1
 }
 
-# await_port NAME PORT: until a TCP socket listens there.
-await_port() { await "$1 to listen on port $2" while_running "$1" listens "$2"; }
+# await_port NAME PORT: until a TCP socket or an rdma_cm id listens there.
+await_port() {
+  unprivileged "$VERBENA" wait "$2" --pid "${PID[$1]}" --timeout "${TIME_LIMIT}s" || fail "$1 does not listen on port $2"
+}
 
 # await_output NAME PATTERN. A program that buffers its output needs `stdbuf -oL`.
 await_output() { await "$1 to print '$2'" while_running "$1" grep -Eq -- "$2" "$1.log"; }

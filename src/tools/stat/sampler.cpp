@@ -8,15 +8,6 @@
 namespace verbena::tools {
 namespace {
 
-/// A process that does not answer, as when it is stopped, has only "slot" and "error".
-StatJson ask_process(uint8_t slot) {
-  const auto text = nic::link::describe_process(slot);
-  if (!text) return {{"slot", slot}, {"error", text.error().message}};
-  StatJson process = StatJson::parse(*text, nullptr, false);
-  if (process.is_object() && process.contains("pid") && process.contains("counters")) return process;
-  return {{"slot", slot}, {"error", "it gives no description"}};
-}
-
 std::map<uint8_t, Snapshot> take_snapshots() {
   std::map<uint8_t, Snapshot> snapshots;
   for (const uint8_t slot : nic::link::live_slots()) {
@@ -55,6 +46,14 @@ StatJson with_rates(Snapshot before, const Snapshot& after) {
 }
 
 }  // namespace
+
+StatJson ask_process(uint8_t slot) {
+  const auto text = nic::link::describe_process(slot);
+  if (!text) return {{"slot", slot}, {"error", text.error().message}};
+  StatJson process = StatJson::parse(*text, nullptr, false);
+  if (process.is_object() && process.contains("pid") && process.contains("counters")) return process;
+  return {{"slot", slot}, {"error", "it gives no description"}};
+}
 
 uint64_t count_of(const StatJson& object, const std::string& name) {
   return object.is_object() ? object.value(name, uint64_t{0}) : 0;

@@ -12,6 +12,9 @@ using StatJson = nlohmann::json;
 /// 0 if it is absent.
 uint64_t count_of(const StatJson& object, const std::string& name);
 
+/// A process that does not answer, as when it is stopped, has only "slot" and "error".
+StatJson ask_process(uint8_t slot);
+
 struct Snapshot {
   Time time;
   StatJson process;

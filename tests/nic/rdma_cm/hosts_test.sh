@@ -10,7 +10,7 @@ between_hosts() {
   add_far_host
   OPTIONS=(--address "$NEAR_ADDRESS" --counters server.json "$@")
   start server "${RPING[@]}" -s -a "$NEAR_ADDRESS"
-  await_listener server
+  await_listener server rping
   start_far client --counters client.json "$@" -- "${RPING[@]}" -c -a "$NEAR_ADDRESS"
   finish client
   finish server
@@ -21,8 +21,19 @@ within_host() {
   cm_pair "${RPING[@]}" -s -- "${RPING[@]}" -c -a 127.0.0.1
 }
 
+neighbours() {
+  add_far_host
+  ip route add 203.0.113.0/24 via 192.0.2.99
+  OPTIONS=(--address "$NEAR_ADDRESS")
+  run "$BUILD/tests/rdmacm_calls" --gtest_brief=1 --gtest_filter='Neighbours.*:Loopback.*'
+}
+
 check() {
   case $1 in
+    neighbours)
+      neighbours
+      return
+      ;;
     hosts) between_hosts ;;
     faulty-hosts) between_hosts "${FAULTS[@]}" ;;
     faulty-go-back-n) between_hosts "${FAULTS[@]}" --recovery go-back-n ;;
@@ -34,4 +45,4 @@ check() {
     fail 'nothing was resent, so the faults had no effect'
 }
 
-in_parallel check hosts faulty-{hosts,go-back-n,shm,udp}
+in_parallel check neighbours hosts faulty-{hosts,go-back-n,shm,udp}

@@ -1,12 +1,13 @@
 # shellcheck shell=bash
-# For tests of programs that connect through rdma_cm, whose ports the kernel's tables do not show.
+# For tests of programs that connect through rdma_cm.
 # shellcheck source=../../support/far_host.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../support/far_host.sh"
 
-listens_on_rdma_cm() { [[ $(unprivileged "$VERBENA" stat --json --interval 1ms) == *'"rdma_cm_listeners":[{'* ]]; }
-
-# await_listener NAME
-await_listener() { await "$1 to call rdma_listen" while_running "$1" listens_on_rdma_cm; }
+# await_listener NAME PROGRAM: until it listens on that program's own port.
+await_listener() {
+  local -A ports=([rping]=7174 [ucmatose]=7471 [udaddy]=7174 [rdma_server]=7471)
+  await_port "$1" "${ports[$2]:-18515}"
+}
 
 # cm_pair SERVER_COMMAND... -- CLIENT_COMMAND...: both must succeed. Leaves the same files as `pair`.
 cm_pair() {
@@ -15,7 +16,7 @@ cm_pair() {
   shift
   echo "${OPTIONS[*]} $*"
   VERBENA_COUNTERS=server.json start server "${server[@]}"
-  await_listener server
+  await_listener server "${server[0]}"
   VERBENA_COUNTERS=client.json start client "$@"
   finish client
   finish server
