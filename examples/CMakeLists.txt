@@ -11,3 +11,8 @@ endif()
 
 add_executable(example_echo echo.cpp)
 target_link_libraries(example_echo PRIVATE ${library})
+
+find_package(Threads REQUIRED)
+add_executable(example_failover failover/replicate.cpp)
+target_compile_features(example_failover PRIVATE cxx_std_20)
+target_link_libraries(example_failover PRIVATE rdmacm ibverbs Threads::Threads)

@@ -1,6 +1,7 @@
 #include "os/descriptor.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,6 +29,12 @@ Result<Descriptor> adopt(int number, std::string_view action) {
   Descriptor made(number);
   if (number > STDERR_FILENO) return made;
   return adopt(static_cast<int>(syscall(SYS_fcntl, number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)), action);
+}
+
+bool is_among_last(const Descriptor& descriptor) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         static_cast<rlim_t>(descriptor.get()) >= limit.rlim_cur / 4 * 3;
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

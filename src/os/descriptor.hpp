@@ -36,6 +36,9 @@ Failure system_failure(std::string_view action);
 /// since a program that has closed a standard stream may still write to it, or open it again.
 Result<Descriptor> adopt(int number, std::string_view action);
 
+/// Whether a new descriptor, being the lowest that was free, lies in the last quarter of those allowed.
+bool is_among_last(const Descriptor& descriptor);
+
 /// Writes everything, across interruptions and short writes. False, with errno set, if it cannot.
 bool write_all(int descriptor, std::string_view bytes);
 

@@ -29,6 +29,7 @@ std::optional<uint32_t> find_between(const os::Descriptor& file, Board::Topic to
 
 Result<Board> Board::open() {
   Board board;
+  board.user_ = geteuid();
   for (os::Descriptor* file : {&board.writer_, &board.reader_}) {
     auto opened = os::adopt(::open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC),
                             "open the network namespace under /proc");
@@ -38,14 +39,14 @@ Result<Board> Board::open() {
   return board;
 }
 
-Board::Topic Board::topic(std::string_view name, const wire::Address& address, uint64_t number) {
+Board::Topic Board::topic(std::string_view name, const wire::Address& address, uint64_t number) const {
   uint64_t hash = kBoardVersion;
   const auto mix = [&](uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;
     hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
     hash ^= hash >> 32;
   };
-  mix(geteuid());
+  mix(user_);
   for (const char letter : name) mix(letter);
   for (const std::byte byte : address.bytes) mix(static_cast<uint64_t>(byte));
   mix(number);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -21,7 +23,7 @@ class Board {
   static constexpr uint32_t kMaxValue = (1 << 24) - 2;
 
   static Result<Board> open();
-  static Topic topic(std::string_view name, const wire::Address& address = {}, uint64_t number = 0);
+  Topic topic(std::string_view name, const wire::Address& address = {}, uint64_t number = 0) const;
 
   Result<> post(Topic topic, uint32_t value);
   void withdraw(Topic topic, uint32_t value);
@@ -36,6 +38,7 @@ class Board {
   // A lock does not show to the descriptor that holds it.
   os::Descriptor writer_;
   os::Descriptor reader_;
+  uid_t user_ = 0;  ///< The one that opened it, whichever the process becomes.
 };
 
 }  // namespace verbena::nic::link

@@ -17,6 +17,7 @@ std::span<const CounterField> counter_fields() {
       {"packets_duplicated_by_fault", &Counters::packets_duplicated_by_fault},
       {"packets_undeliverable", &Counters::packets_undeliverable},
       {"packets_handed_on", &Counters::packets_handed_on},
+      {"packets_refused", &Counters::packets_refused},
       {"icrc_errors", &Counters::icrc_errors},
       {"undecodable_packets", &Counters::undecodable_packets},
   };

@@ -18,8 +18,9 @@ struct Counters {
   uint64_t packets_lost_by_fault = 0;
   uint64_t packets_reordered_by_fault = 0;
   uint64_t packets_duplicated_by_fault = 0;
-  uint64_t packets_undeliverable = 0;  ///< No route, a peer that is gone or stuck, or a port that is down.
+  uint64_t packets_undeliverable = 0;  ///< No route, a peer that is gone or stuck, or an outage.
   uint64_t packets_handed_on = 0;      ///< Arrived here, but were for another process at this address.
+  uint64_t packets_refused = 0;  ///< Came over UDP from another user, or to a connection over shared memory.
   uint64_t icrc_errors = 0;
   uint64_t undecodable_packets = 0;
 };

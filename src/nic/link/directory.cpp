@@ -16,34 +16,35 @@ constexpr uint64_t kConnectRequest = 0x10;
 constexpr uint64_t kLookupRequest = 0x17;
 constexpr uint64_t kLookupReply = 0x18;
 
-Board::Topic residents_topic(const wire::Address& home) { return Board::topic("residents", home); }
-Board::Topic process_topic(const wire::Address& home, uint8_t slot) {
-  return Board::topic("process", home, slot);
-}
-Board::Topic service_topic(const wire::Address& home, uint64_t id) {
-  return Board::topic("service", home, id);
-}
-Board::Topic group_topic(const wire::Address& group) { return Board::topic("group", group); }
-
 }  // namespace
 
 Result<> Directory::announce(bool uses_shared_memory) {
   const auto incarnation =
       static_cast<uint32_t>(os::now().time_since_epoch().count() % (Board::kMaxValue / 2));
-  return board_.post(process_topic(own_home(), slot_), 2 * incarnation + uses_shared_memory).and_then([&] {
-    return board_.post(residents_topic(own_home()), slot_);
-  });
+  return board_.post(board_.topic("process", own_home(), slot_), 2 * incarnation + uses_shared_memory)
+      .and_then([&] { return board_.post(board_.topic("residents", own_home()), slot_); });
+}
+
+Result<> Directory::announce_udp() { return board_.post(board_.topic("udp", {}, slot_), 0); }
+bool Directory::has_udp(uint8_t slot) const { return board_.find(board_.topic("udp", {}, slot)).has_value(); }
+
+Result<> Directory::announce_detour(uint8_t to) {
+  return board_.post(board_.topic("detour", {}, slot_ << 8 | to), 0);
+}
+bool Directory::has_detour_from(uint8_t slot) const {
+  return board_.find(board_.topic("detour", {}, slot << 8 | slot_)).has_value();
 }
 
 std::optional<wire::Address> Directory::home_of(const wire::Address& address) const {
   if (!addresses_.is_local(address)) return std::nullopt;
-  if (board_.find(residents_topic(address))) return address;
-  if (addresses_.is_on_interface(address) && board_.find(residents_topic(kLoopback4))) return kLoopback4;
+  if (board_.find(board_.topic("residents", address))) return address;
+  if (addresses_.is_on_interface(address) && board_.find(board_.topic("residents", kLoopback4)))
+    return kLoopback4;
   return std::nullopt;
 }
 
 std::optional<Directory::Resident> Directory::find(const wire::Address& home, uint8_t slot) const {
-  const auto value = board_.find(process_topic(home, slot));
+  const auto value = board_.find(board_.topic("process", home, slot));
   if (!value) return std::nullopt;
   return Resident{*value / 2, *value % 2 != 0};
 }
@@ -57,17 +58,17 @@ std::vector<uint32_t> Directory::recipients(const wire::Address& home, const wir
       mad[kMadClassOffset] == kConnectionManagerClass ? load_big<2>(&mad[kMadAttributeOffset]) : 0;
   if (kind == kConnectRequest || kind == kLookupRequest) {
     // If nobody has claimed the service, anybody can refuse.
-    const auto owner = board_.find(service_topic(home, load_big<8>(&mad[kServiceIdOffset])));
+    const auto owner = board_.find(board_.topic("service", home, load_big<8>(&mad[kServiceIdOffset])));
     if (owner) return {*owner};
-    return {home == own_home() ? slot_ : board_.find(residents_topic(home)).value_or(0)};
+    return {home == own_home() ? slot_ : board_.find(board_.topic("residents", home)).value_or(0)};
   }
   const auto slot =
       static_cast<uint32_t>(mad[kind == kLookupReply ? kLookupIdOffset : wire::kMadSteeringOffset]);
-  return slot != 0 ? std::vector{slot} : board_.list(residents_topic(home));
+  return slot != 0 ? std::vector{slot} : board_.list(board_.topic("residents", home));
 }
 
 Result<> Directory::claim_service(uint64_t service_id) {
-  const Board::Topic topic = service_topic(own_home(), service_id);
+  const Board::Topic topic = board_.topic("service", own_home(), service_id);
   if (!board_.find(topic)) {
     if (auto posted = board_.post(topic, slot_); !posted) return posted;
     // Of two that post at the same moment, at least one sees the other.
@@ -78,14 +79,16 @@ Result<> Directory::claim_service(uint64_t service_id) {
 }
 
 void Directory::release_service(uint64_t service_id) {
-  board_.withdraw(service_topic(own_home(), service_id), slot_);
+  board_.withdraw(board_.topic("service", own_home(), service_id), slot_);
 }
 
-Result<> Directory::join(const wire::Address& group) { return board_.post(group_topic(group), slot_); }
-void Directory::leave(const wire::Address& group) { board_.withdraw(group_topic(group), slot_); }
+Result<> Directory::join(const wire::Address& group) {
+  return board_.post(board_.topic("group", group), slot_);
+}
+void Directory::leave(const wire::Address& group) { board_.withdraw(board_.topic("group", group), slot_); }
 
 std::vector<uint32_t> Directory::members(const wire::Address& group) const {
-  return board_.list(group_topic(group));
+  return board_.list(board_.topic("group", group));
 }
 
 }  // namespace verbena::nic::link

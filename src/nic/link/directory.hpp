@@ -28,6 +28,11 @@ class Directory {
 
   Board& board() { return board_; }
   Result<> announce(bool uses_shared_memory);
+  Result<> announce_udp();
+  bool has_udp(uint8_t slot) const;
+  /// This process sends to that one over UDP, for want of a ring.
+  Result<> announce_detour(uint8_t to);
+  bool has_detour_from(uint8_t slot) const;
 
   const wire::Address& own_home() const { return addresses_.gids().front().address; }
   /// Nothing if no process of this user answers at the address.

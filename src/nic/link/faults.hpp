@@ -19,6 +19,8 @@ class FaultStage {
   FaultStage(const Faults& faults, Counters& counters)
       : faults_(faults), counters_(counters), random_(faults.seed) {}
 
+  void change(const Faults& faults) { faults_ = faults; }
+
   /// An outlet in front of `next`. It must outlive neither, and what it holds is lost with it.
   std::unique_ptr<Outlet> wrap(Outlet& next);
 

@@ -65,10 +65,11 @@ Result<std::unique_ptr<Port>> Port::open(const Config& config, Receiver& owner) 
 }
 
 Port::Port(const Config& config, Addresses addresses, Receiver& owner)
-    : owner_(owner), config_(config), addresses_(std::move(addresses)) {}
+    : owner_(owner), faults_in_force_(config.faults), config_(config), addresses_(std::move(addresses)) {}
 
 Port::~Port() {
   // Each goes before what it refers to.
+  gates_.clear();
   stages_.clear();
   udp_.reset();
 }
@@ -91,12 +92,18 @@ Result<> Port::open_links() {
   } else {
     why_no_udp_ = "--link is shm";
   }
+  admission_.emplace(*directory_, shm_->user(), addresses_.is_chosen());
+  if (udp_) {
+    if (auto announced = directory_->announce_udp(); !announced) return announced;
+    detour_ = std::make_unique<Detour>(*udp_, *directory_, udp_used_at_);
+    shm_->set_detour(*detour_);
+  }
   if (!config_.capture_path.empty()) {
     auto capture = Capture::open(config_.capture_path);
     if (!capture) return failure_of(capture);
     capture_ = std::move(*capture);
   }
-  if (config_.faults.any()) faults_ = std::make_unique<FaultStage>(config_.faults, counters_);
+  use_faults(config_.faults.any());
 
   add_lane(*stages_.emplace_back(std::make_unique<Spreader>(*this)), {});
   udp_outlet_ = &stage(udp_ ? *udp_ : *stages_.emplace_back(std::make_unique<Nowhere>(counters_)));
@@ -130,6 +137,39 @@ void Port::leave(const wire::Address& group) {
   if (udp_) udp_->leave(group);
 }
 
+bool Port::obey(const FaultCommand& command) {
+  using enum FaultCommand::Kind;
+  const auto is_own = [&](const wire::Address& address) {
+    return std::ranges::count(addresses_.gids(), address, &Gid::address) != 0;
+  };
+  const bool is_named = !command.address || is_own(*command.address);
+  if (command.kind == kCut || command.kind == kHeal) {
+    const bool is_far_end = command.address && is_own(command.other);
+    if (is_named) outages_.set_cut(command.other, command.kind == kCut);
+    if (is_far_end) outages_.set_cut(*command.address, command.kind == kCut);
+    return is_named || is_far_end;
+  }
+  if (!is_named) return false;
+  Faults& faults = faults_in_force_;
+  if (command.kind == kReset) {
+    outages_.heal_all();
+    faults = config_.faults;
+  } else if (command.kind == kSpoil) {
+    faults.loss = command.loss.value_or(faults.loss);
+    faults.reorder = command.reorder.value_or(faults.reorder);
+    faults.duplicate = command.duplicate.value_or(faults.duplicate);
+    faults.delay = command.delay.value_or(faults.delay);
+  }
+  faults_ ? faults_->change(faults) : use_faults(faults.any());
+  return true;
+}
+
+void Port::use_faults(bool used) {
+  auto stage = used ? std::make_unique<FaultStage>(faults_in_force_, counters_) : nullptr;
+  for (const auto& gate : gates_) gate->set_faults(stage.get());
+  faults_ = std::move(stage);
+}
+
 LaneId Port::add_lane(Outlet& outlet, const engine::LaneConfig& config) {
   lanes_.push_back({&outlet, config});
   return LaneId(lanes_.size() - 1);
@@ -138,9 +178,10 @@ LaneId Port::add_lane(Outlet& outlet, const engine::LaneConfig& config) {
 Outlet& Port::stage(Outlet& link) {
   Outlet* front = &link;
   if (capture_) front = stages_.emplace_back(std::make_unique<Tap>(*capture_, *front)).get();
-  if (faults_) front = stages_.emplace_back(faults_->wrap(*front)).get();
-  return *stages_.emplace_back(
-      std::make_unique<Gate>(*front, up_, counters_, &link == udp_.get() ? &udp_used_at_ : nullptr));
+  Gate& gate = *gates_.emplace_back(
+      std::make_unique<Gate>(*front, outages_, counters_, &link == udp_.get() ? &udp_used_at_ : nullptr));
+  gate.set_faults(faults_.get());
+  return gate;
 }
 
 LaneId Port::shared_lane(uint8_t slot) {
@@ -166,19 +207,32 @@ LaneId Port::lane_to(const wire::Address& destination, wire::Qpn queue_pair, Tim
   }
   Peer& peer = known->second;
   if (now >= peer.good_until) {
-    peer.lane = choose_lane(destination, name.second, peer);
+    peer.lane = choose_lane(destination, name.second, peer, now);
     peer.good_until = now + kLaneChoiceLasts;
   }
   return peer.lane;
 }
 
-LaneId Port::choose_lane(const wire::Address& destination, uint8_t slot, Peer& peer) {
+LaneId Port::lane_for(wire::Qpn local, const wire::Address& destination, wire::Qpn remote, Time now) {
+  const LaneId lane = lane_to(destination, remote, now);
+  // Each datagram asks again.
+  const std::tuple route(local, lane, destination);
+  if (std::exchange(last_route_, route) == route) return lane;
+  const auto shared = shared_lanes_.find(slot_of(remote));
+  const bool is_shared = shared != shared_lanes_.end() && shared->second == lane;
+  admission_->note_connection(local, destination, is_shared ? slot_of(remote) : 0);
+  return lane;
+}
+
+LaneId Port::choose_lane(const wire::Address& destination, uint8_t slot, Peer& peer, Time now) {
   const auto home = directory_->home_of(destination);
   const bool may_come = !udp_ && home && !directory_->find(*home, slot);
   if (is_shared(home, slot) || may_come) {
     // Early, so that the peer has the ring when the first packet is due. A failure shows then.
-    std::ignore = shm_->outbound(slot).connect();
-    return shared_lane(slot);
+    shm::Outbound& outbound = shm_->outbound(slot);
+    std::ignore = outbound.connect(now);
+    // A lane of UDP's own has a window, but reaches only the peer's home.
+    if (!outbound.is_detoured() || destination != home) return shared_lane(slot);
   }
   if (!udp_) {
     if (peer.good_until == Time()) {
@@ -222,7 +276,12 @@ bool Port::receive_udp(Time now) {
 }
 
 void Port::handle_packet(const wire::Packet& packet) {
-  if (!up_) [[unlikely]] {
+  if (packet.path.hop_limit == kHandedOn) [[unlikely]] {
+    wire::Packet original = packet;
+    original.path.hop_limit = wire::Path().hop_limit;
+    return take_from_udp(original);
+  }
+  if (outages_.blocks(packet.path.source)) [[unlikely]] {
     counters_.packets_undeliverable += packet.count;
     return;
   }
@@ -232,21 +291,48 @@ void Port::handle_packet(const wire::Packet& packet) {
   owner_.handle_packet(packet);
 }
 
+void Port::take_from_udp(const wire::Packet& packet) {
+  const auto source = admission_->admitted_source(packet);
+  if (source == packet.path.source) return handle_packet(packet);
+  if (!source) {
+    counters_.packets_refused += packet.count;
+    return;
+  }
+  wire::Packet detoured = packet;
+  detoured.path.source = *source;
+  handle_packet(detoured);
+}
+
+void Port::hand_on(const wire::Packet& packet, uint8_t slot) {
+  counters_.packets_handed_on += packet.count;
+  for (uint32_t i = 0; i < packet.count; ++i) {
+    wire::Packet one = wire::slice(packet, i);
+    one.path.hop_limit = kHandedOn;
+    send_alone(shm_->outbound(slot), one, now_);
+  }
+}
+
 void Port::Sorter::handle_packet(const wire::Packet& packet) {
+  if (!port_.admission_->admits_sender(packet.path, port_.now_)) [[unlikely]] {
+    if (port_.counters_.packets_refused == 0) {
+      port_.owner_.explain(
+          fmt::format("a packet from {} was dropped: without --address, only this user's are taken",
+                      to_string(packet.path.source)));
+    }
+    port_.counters_.packets_refused += packet.count;
+    return;
+  }
   if (slot_of(packet.destination_qp) == port_.slot_ || packet.destination_qp == wire::kMulticastQp)
       [[likely]] {
-    return port_.handle_packet(packet);
+    return port_.take_from_udp(packet);
   }
   const Directory& directory = *port_.directory_;
   for (const uint32_t slot : directory.recipients(directory.own_home(), packet)) {
     // Only within this home: what has no --address must stay out of the network's reach.
     if (slot == port_.slot_ || !directory.find(directory.own_home(), slot)) {
-      port_.handle_packet(packet);
-      continue;
-    }
-    port_.counters_.packets_handed_on += packet.count;
-    for (uint32_t i = 0; i < packet.count; ++i) {
-      send_alone(port_.shm_->outbound(slot), wire::slice(packet, i), port_.now_);
+      port_.take_from_udp(packet);
+    } else {
+      port_.hand_on(packet, slot);
     }
   }
 }
@@ -265,7 +351,9 @@ void Port::set_sleeping(bool sleeping) { shm_->set_sleeping(sleeping); }
 void Port::handle_timers(Time now) {
   if (now >= serve_again_at_) serve(now);
   shm_->handle_timers(now);
-  if (faults_ && now >= faults_->next_deadline()) faults_->release(now);
+  if (!faults_) return;
+  if (now >= faults_->next_deadline()) faults_->release(now);
+  if (!faults_in_force_.any() && faults_->empty()) use_faults(false);
 }
 
 Time Port::next_deadline() const {

@@ -5,19 +5,24 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <tuple>
 #include <vector>
 
 #include "nic/link/addresses.hpp"
 #include "nic/link/config.hpp"
 #include "nic/link/counters.hpp"
 #include "nic/link/directory.hpp"
+#include "nic/link/outages.hpp"
 #include "nic/link/outlet.hpp"
 #include "nic/link/receiver.hpp"
+#include "nic/link/udp/admission.hpp"
 
 namespace verbena::nic::link {
 
 class Capture;
+class Detour;
 class FaultStage;
+class Gate;
 class UdpLink;
 namespace shm {
 class ShmLink;
@@ -49,10 +54,17 @@ class Port final : Receiver {
   Result<> join(const wire::Address& group);
   void leave(const wire::Address& group);
   /// While it is down, every packet in or out is lost.
-  void set_up(bool up) { up_ = up; }
+  void set_up(bool up) { outages_.set_up(up); }
+  const Outages& outages() const { return outages_; }
+  const Faults& faults() const { return faults_in_force_; }
+  /// Whether the command is for this port. If so it is carried out, except that set_up() is left to the
+  /// owner.
+  bool obey(const FaultCommand& command);
 
   /// Lanes are numbered from 0 as they are first asked for, and last as long as the port.
   engine::LaneId lane_to(const wire::Address& destination, wire::Qpn queue_pair, Time now);
+  /// The same for a queue pair of this process. Connected over shared memory, it takes nothing from UDP.
+  engine::LaneId lane_for(wire::Qpn local, const wire::Address& destination, wire::Qpn remote, Time now);
   const engine::LaneConfig& lane_config(engine::LaneId lane) const { return lane_at(lane).config; }
   Outlet& outlet(engine::LaneId lane) { return *lane_at(lane).outlet; }
   /// Sends one packet at once, outside any lane: a management datagram, or one to a group. It is lost if
@@ -105,6 +117,9 @@ class Port final : Receiver {
   Port(const Config& config, Addresses addresses, Receiver& owner);
   Result<> open_links();
   void handle_packet(const wire::Packet& packet) override;
+  void take_from_udp(const wire::Packet& packet);
+  void hand_on(const wire::Packet& packet, uint8_t slot);
+  void use_faults(bool used);
 
   const Lane& lane_at(engine::LaneId lane) const { return lanes_[static_cast<size_t>(lane)]; }
   engine::LaneId add_lane(Outlet& outlet, const engine::LaneConfig& config);
@@ -112,7 +127,7 @@ class Port final : Receiver {
   Outlet& stage(Outlet& link);
   engine::LaneId shared_lane(uint8_t slot);
   bool is_shared(const std::optional<wire::Address>& home, uint8_t slot) const;
-  engine::LaneId choose_lane(const wire::Address& destination, uint8_t slot, Peer& peer);
+  engine::LaneId choose_lane(const wire::Address& destination, uint8_t slot, Peer& peer, Time now);
 
   Receiver& owner_;
   std::unique_ptr<shm::ShmLink> shm_;
@@ -121,7 +136,8 @@ class Port final : Receiver {
   std::unique_ptr<Capture> capture_;
   std::vector<Lane> lanes_;
   Counters counters_;
-  bool up_ = true;
+  Outages outages_;
+  Faults faults_in_force_;
   uint8_t slot_ = 0;
   Time now_;
   Time udp_used_at_;
@@ -131,6 +147,10 @@ class Port final : Receiver {
   Config config_;
   Addresses addresses_;
   std::optional<Directory> directory_;
+  std::optional<udp::Admission> admission_;
+  std::tuple<wire::Qpn, engine::LaneId, wire::Address> last_route_;
+  std::unique_ptr<Detour> detour_;
+  std::vector<std::unique_ptr<Gate>> gates_;
   std::string why_no_udp_;
   std::vector<std::unique_ptr<Outlet>> stages_;
   Outlet* udp_outlet_ = nullptr;

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/wire/packet.hpp"
+#include "nic/link/fault_command.hpp"
 
 namespace verbena::nic::link {
 
@@ -14,6 +15,8 @@ class Receiver {
   virtual void handle_packet(const wire::Packet& packet) = 0;
   /// A JSON object for `verbena stat`.
   virtual std::string describe() { return {}; }
+  /// False if the command is not for this port.
+  virtual bool handle_fault_command(const FaultCommand& /*command*/) { return false; }
   /// Why packets to some peer will be lost. Said once for each cause and peer.
   virtual void explain(std::string_view /*cause*/) {}
 

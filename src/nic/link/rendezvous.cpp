@@ -8,7 +8,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <charconv>
 #include <cstring>
+
+#include "os/clock.hpp"
 
 // What may run with the NIC's lock held makes raw system calls, which are not cancellation points.
 
@@ -16,20 +19,36 @@ namespace verbena::nic::link {
 namespace {
 
 constexpr int kRendezvousVersion = 1;
-constexpr int kDescribeTimeoutMs = 1000;
+constexpr int kAnswerTimeoutMs = 1000;
+constexpr char kDoorbell = '!';
+constexpr char kRefusal = 'X';
 
+/// An abstract name: a slot's, or with a suffix, that of a call from the slot.
 class SlotName {
  public:
-  explicit SlotName(uint8_t slot) {
-    const std::string text = fmt::format("verbena/{}/{}", kRendezvousVersion, slot);
+  SlotName() = default;
+  explicit SlotName(uint8_t slot, std::string_view suffix = "") {
+    const std::string text = fmt::format("{}{}{}", prefix(), slot, suffix);
     size_ = offsetof(sockaddr_un, sun_path) + 1 + text.copy(&name_.sun_path[1], text.size());
   }
-  const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&name_); }
-  socklen_t size() const { return size_; }
+  sockaddr* address() { return reinterpret_cast<sockaddr*>(&name_); }
+  socklen_t& size() { return size_; }
+
+  /// 0 if it is no name of ours.
+  uint8_t slot() const {
+    std::string_view text(&name_.sun_path[1], sizeof name_.sun_path - 1);
+    if (!text.starts_with(prefix())) return 0;
+    text.remove_prefix(prefix().size());
+    uint8_t slot = 0;
+    std::from_chars(text.begin(), text.end(), slot);
+    return slot;
+  }
 
  private:
+  static std::string prefix() { return fmt::format("verbena/{}/", kRendezvousVersion); }
+
   sockaddr_un name_{.sun_family = AF_UNIX};
-  socklen_t size_;
+  socklen_t size_ = sizeof name_;
 };
 
 /// One byte and one descriptor.
@@ -58,11 +77,28 @@ ucred peer_credentials(const os::Descriptor& socket) {
   return peer;
 }
 
-/// Abstract names have no permissions, so both ends ask the kernel who the other is.
-Result<os::Descriptor> require_same_user(os::Descriptor socket) {
-  const ucred peer = peer_credentials(socket);
-  if (peer.uid == geteuid()) return socket;
+Failure other_user(const ucred& peer) {
   return refuse(EACCES, "the process belongs to user {}, and shared memory joins only one user's", peer.uid);
+}
+
+void send_byte(const os::Descriptor& socket, char byte) {
+  syscall(SYS_sendto, socket.get(), &byte, 1L, MSG_NOSIGNAL, nullptr, 0);
+}
+
+/// Hands the process a file with `question` in it, and gives what the process has added when it hangs up.
+Result<std::string> ask(uint8_t slot, Errand errand, std::string_view question) {
+  const auto socket = dial_slot(slot);
+  if (!socket) return failure_of(socket);
+  const auto file = os::adopt(memfd_create("verbena-errand", MFD_CLOEXEC), "make a memory file");
+  if (!file) return failure_of(file);
+  if (!os::write_all(file->get(), question)) return os::system_failure("write a memory file");
+  if (auto sent = send_errand(*socket, errand, *file); !sent) return failure_of(sent);
+  pollfd hang_up{.fd = socket->get(), .events = POLLIN};
+  if (poll(&hang_up, 1, kAnswerTimeoutMs) != 1) {
+    return refuse(ETIMEDOUT, "the process does not answer; it may be stopped");
+  }
+  lseek(file->get(), static_cast<off_t>(question.size()), SEEK_SET);
+  return os::read_all(file->get());
 }
 
 }  // namespace
@@ -71,27 +107,54 @@ Result<Listener> listen_at_free_slot() {
   auto socket = make_unix_socket();
   if (!socket) return failure_of(socket);
   for (uint8_t slot = kFirstSlot; slot <= kLastSlot; ++slot) {
-    const SlotName name(slot);
+    SlotName name(slot);
     if (bind(socket->get(), name.address(), name.size()) == 0 && listen(socket->get(), SOMAXCONN) == 0) {
-      return Listener{std::move(*socket), slot};
+      return Listener{std::move(*socket), slot, geteuid()};
     }
     if (errno != EADDRINUSE) return os::system_failure("listen on an abstract Unix socket");
   }
   return refuse(EBUSY, "{} processes already use the device in this network namespace", kLastSlot);
 }
 
-Result<os::Descriptor> dial_slot(uint8_t slot) {
+// Abstract names have no permissions, so both ends ask the kernel who the other is. It names a listener's
+// user as of listen(), and a caller's as of connect(). A caller whose user has changed since it took its slot
+// says which slot that is, and the callee checks that the same process listens there.
+Result<os::Descriptor> dial_slot(uint8_t slot, const Listener* own) {
   auto socket = make_unix_socket();
   if (!socket) return socket;
-  const SlotName name(slot);
-  if (syscall(SYS_connect, socket->get(), name.address(), name.size()) != 0)
+  const uid_t user = own != nullptr ? own->user : geteuid();
+  if (user != geteuid()) {
+    SlotName from(own->slot, fmt::format("/{}", os::now().time_since_epoch().count()));
+    if (bind(socket->get(), from.address(), from.size()) != 0)
+      return os::system_failure("name a Unix socket");
+  }
+  SlotName name(slot);
+  if (syscall(SYS_connect, socket->get(), name.address(), name.size()) != 0) {
     return os::system_failure("reach the process");
-  return require_same_user(std::move(*socket));
+  }
+  const ucred peer = peer_credentials(*socket);
+  return peer.uid == user ? std::move(socket) : other_user(peer);
 }
 
-Result<os::Descriptor> accept_caller(const os::Descriptor& listener) {
-  const long caller = syscall(SYS_accept4, listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
-  return os::adopt(static_cast<int>(caller), "accept a peer").and_then(require_same_user);
+Result<os::Descriptor> accept_caller(const Listener& listener) {
+  SlotName from;
+  const long accepted =
+      syscall(SYS_accept4, listener.socket.get(), from.address(), &from.size(), SOCK_NONBLOCK | SOCK_CLOEXEC);
+  auto socket = os::adopt(static_cast<int>(accepted), "accept a peer");
+  if (!socket) return socket;
+  const ucred peer = peer_credentials(*socket);
+  if (peer.uid == listener.user) return socket;
+  if (from.slot() != 0 && peer.pid != 0) {
+    // This call goes out unnamed, so that two such processes do not check each other for ever.
+    const auto check = make_unix_socket();
+    SlotName name(from.slot());
+    if (check && syscall(SYS_connect, check->get(), name.address(), name.size()) == 0) {
+      const ucred owner = peer_credentials(*check);
+      if (owner.uid == listener.user && owner.pid == peer.pid) return socket;
+    }
+  }
+  refuse_ring(*socket);
+  return other_user(peer);
 }
 
 Result<> send_errand(const os::Descriptor& socket, Errand errand, const os::Descriptor& file) {
@@ -105,7 +168,7 @@ Result<> send_errand(const os::Descriptor& socket, Errand errand, const os::Desc
   return os::system_failure("pass a memory file to the process");
 }
 
-Result<std::pair<Errand, os::Descriptor>> receive_errand(const os::Descriptor& socket) {
+Result<ErrandCall> receive_errand(const os::Descriptor& socket) {
   // Peeking first keeps the file from being lost when there is no descriptor for it.
   ErrandMessage message;
   const ssize_t got = syscall(SYS_recvmsg, socket.get(), &message.header, MSG_PEEK | MSG_CMSG_CLOEXEC);
@@ -114,24 +177,24 @@ Result<std::pair<Errand, os::Descriptor>> receive_errand(const os::Descriptor& s
   const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS || rights->cmsg_len != CMSG_LEN(sizeof(int))) {
     if ((message.header.msg_flags & MSG_CTRUNC) == 0) return refuse(EPROTO, "a peer sent no memory file");
-    return refuse(EMFILE, "cannot take a peer's memory file: {}", std::strerror(EMFILE));
+    return ErrandCall{message.errand,
+                      refuse(EMFILE, "cannot take a peer's memory file: {}", std::strerror(EMFILE))};
   }
   int number = -1;
   std::memcpy(&number, CMSG_DATA(rights), sizeof number);
   auto file = os::adopt(number, "take a peer's memory file");
-  if (!file) return failure_of(file);
-  syscall(SYS_read, socket.get(), &message.errand, sizeof message.errand);
-  return std::pair(message.errand, std::move(*file));
+  if (file) syscall(SYS_read, socket.get(), &message.errand, sizeof message.errand);
+  return ErrandCall{message.errand, std::move(file)};
 }
 
-void ring_doorbell(const os::Descriptor& socket) {
-  syscall(SYS_sendto, socket.get(), "!", 1L, MSG_NOSIGNAL, nullptr, 0);
-}
+void ring_doorbell(const os::Descriptor& socket) { send_byte(socket, kDoorbell); }
+void refuse_ring(const os::Descriptor& socket) { send_byte(socket, kRefusal); }
 
-bool clear_doorbells(const os::Descriptor& socket) {
+CallState clear_doorbells(const os::Descriptor& socket) {
   std::array<char, 64> bytes{};
   const ssize_t got = syscall(SYS_read, socket.get(), bytes.data(), bytes.size());
-  return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
+  if (got > 0) return bytes.front() == kRefusal ? CallState::kRefused : CallState::kOpen;
+  return got < 0 && (errno == EAGAIN || errno == EINTR) ? CallState::kOpen : CallState::kHungUp;
 }
 
 std::vector<uint8_t> live_slots() {
@@ -143,18 +206,14 @@ std::vector<uint8_t> live_slots() {
 }
 
 Result<std::string> describe_process(uint8_t slot) {
-  const auto socket = dial_slot(slot);
-  if (!socket) return failure_of(socket);
-  const auto file = os::adopt(memfd_create("verbena-description", MFD_CLOEXEC), "make a memory file");
-  if (!file) return failure_of(file);
-  if (auto sent = send_errand(*socket, Errand::kDescribe, *file); !sent) return failure_of(sent);
-  pollfd hang_up{.fd = socket->get(), .events = POLLIN};
-  if (poll(&hang_up, 1, kDescribeTimeoutMs) != 1) {
-    return refuse(ETIMEDOUT, "the process does not answer; it may be stopped");
-  }
-  if (lseek(file->get(), 0, SEEK_CUR) == 0) return refuse(ESRCH, "the process gave no description");
-  lseek(file->get(), 0, SEEK_SET);
-  return os::read_all(file->get());
+  auto description = ask(slot, Errand::kDescribe, "");
+  if (description && description->empty()) return refuse(ESRCH, "the process gave no description");
+  return description;
+}
+
+Result<bool> send_fault_command(uint8_t slot, const FaultCommand& command) {
+  return ask(slot, Errand::kFault, {reinterpret_cast<const char*>(&command), sizeof command})
+      .map([](const std::string& answer) { return !answer.empty(); });
 }
 
 }  // namespace verbena::nic::link

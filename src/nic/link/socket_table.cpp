@@ -18,14 +18,15 @@ std::optional<BoundSocket> parse_socket(const std::string& line) {
   unsigned state = 0;
   BoundSocket socket;
   // NOLINTBEGIN(cert-err34-c): the kernel writes these numbers
-  if (std::sscanf(line.c_str(), "%*u: %32[0-9A-F]:%hx %*s %x %*s %*s %*s %u", digits.data(), &socket.port, &state,
-                  &socket.user) != 4) {
+  if (std::sscanf(line.c_str(), "%*u: %32[0-9A-F]:%hx %*s %x %*s %*s %*s %u", digits.data(), &socket.port,
+                  &state, &socket.user) != 4) {
     return std::nullopt;
   }
   std::array<uint32_t, 4> words{};
   const int count = std::sscanf(digits.data(), "%8x%8x%8x%8x", words.data(), &words[1], &words[2], &words[3]);
   // NOLINTEND(cert-err34-c)
-  socket.address = count == 1 ? wire::Address::from_ipv4(ntohl(words[0])) : std::bit_cast<wire::Address>(words);
+  socket.address =
+      count == 1 ? wire::Address::from_ipv4(ntohl(words[0])) : std::bit_cast<wire::Address>(words);
   socket.listens = state == TCP_LISTEN;
   return socket;
 }

@@ -5,7 +5,8 @@
 #include "core/wire/framing.hpp"
 #include "nic/link/capture.hpp"
 #include "nic/link/counters.hpp"
-#include "nic/link/outlet.hpp"
+#include "nic/link/faults.hpp"
+#include "nic/link/outages.hpp"
 
 // What a packet passes between the engine and a link, besides the faults.
 namespace verbena::nic::link {
@@ -21,22 +22,23 @@ inline uint64_t transport_bytes(const wire::Packet& packet) {
 /// A stage that holds nothing back.
 class Relay : public Outlet {
  public:
-  explicit Relay(Outlet& next) : next_(next) {}
+  explicit Relay(Outlet& next) : next_(&next) {}
   void begin(Time now) override {
-    next_.begin(now);
-    take_room_of(next_);
+    next_->begin(now);
+    take_room_of(*next_);
   }
-  void flush() override { next_.flush(); }
+  void flush() override { next_->flush(); }
 
  protected:
+  void lead_to(Outlet& next) { next_ = &next; }
   bool pass_on(const wire::Packet& packet) {
-    const bool readable = next_.send(packet);
-    take_room_of(next_);
+    const bool readable = next_->send(packet);
+    take_room_of(*next_);
     return readable;
   }
 
  private:
-  Outlet& next_;
+  Outlet* next_;
 };
 
 /// Loses everything.
@@ -55,18 +57,25 @@ class Nowhere final : public Outlet {
   Counters& counters_;
 };
 
-/// Counts what leaves, and loses it while the port is down.
+/// Counts what leaves, and loses it during an outage.
 class Gate final : public Relay {
  public:
   /// `used_at` may be null.
-  Gate(Outlet& next, const bool& up, Counters& counters, Time* used_at)
-      : Relay(next), up_(up), counters_(counters), used_at_(used_at) {}
+  Gate(Outlet& next, const Outages& outages, Counters& counters, Time* used_at)
+      : Relay(next), link_(next), outages_(outages), counters_(counters), used_at_(used_at) {}
+
+  /// Puts the faults behind it, or with null takes them away.
+  void set_faults(FaultStage* faults) {
+    spoiler_ = faults != nullptr ? faults->wrap(link_) : nullptr;
+    lead_to(spoiler_ ? *spoiler_ : link_);
+  }
+
   void begin(Time now) override {
     if (used_at_ != nullptr) *used_at_ = now;
     Relay::begin(now);
   }
   bool send(const wire::Packet& packet) override {
-    if (!up_) [[unlikely]] {
+    if (outages_.blocks(packet.path.destination)) [[unlikely]] {
       room_packets -= std::min(room_packets, packet.count);
       counters_.packets_undeliverable += packet.count;
     } else if (!pass_on(packet)) {
@@ -78,7 +87,9 @@ class Gate final : public Relay {
   }
 
  private:
-  const bool& up_;
+  Outlet& link_;
+  std::unique_ptr<Outlet> spoiler_;
+  const Outages& outages_;
   Counters& counters_;
   Time* used_at_;
 };

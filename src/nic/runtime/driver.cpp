@@ -62,6 +62,7 @@ Result<> Driver::open() {
 }
 
 void Driver::close() {
+  handle_fault_command({.kind = link::FaultCommand::Kind::kReset});
   write_files();
   port_.reset();
 }
@@ -154,10 +155,10 @@ bool Driver::agents_have_work() const {
                              [](const TimedAgent& timed) { return timed.agent->has_unfinished_work(); });
 }
 
-engine::Route Driver::route(wire::Qpn /*local*/, const wire::Path& path, wire::Qpn remote) {
+engine::Route Driver::route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) {
   if (!port_) return {};
   has_other_peers_ |= link::slot_of(remote) != slot_ || !addresses_.is_local(path.destination);
-  const engine::LaneId lane = port_->lane_to(path.destination, remote, now());
+  const engine::LaneId lane = port_->lane_for(local, path.destination, remote, now());
   nic_->configure_lane(lane, port_->lane_config(lane));
   return {.lane = lane, .ack_lane = lane};
 }
@@ -202,6 +203,16 @@ void Driver::explain(wire::Qpn queue_pair, std::string_view cause) {
 
 void Driver::explain(std::string_view cause) {
   if (options_.nic.explain) Runtime::report(cause);
+}
+
+bool Driver::handle_fault_command(const link::FaultCommand& command) {
+  using enum link::FaultCommand::Kind;
+  if (!port_->obey(command)) return false;
+  if (command.kind == kPortDown || command.kind == kPortUp || command.kind == kReset) {
+    set_outage(Outage::kCommand, command.kind == kPortDown);
+  }
+  options_.link.faults = port_->faults();
+  return true;
 }
 
 std::string Driver::describe() {

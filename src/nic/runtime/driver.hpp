@@ -85,6 +85,7 @@ class Driver final : engine::Host, link::Receiver {
 
   void handle_packet(const wire::Packet& packet) override;
   std::string describe() override;
+  bool handle_fault_command(const link::FaultCommand& command) override;
   void explain(std::string_view cause) override;
 
   std::optional<engine::Nic> nic_;

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "nic/runtime/last_thread.hpp"
 #include "nic/runtime/progress.hpp"
 #include "nic/runtime/runtime.hpp"
 #include "os/clock.hpp"
@@ -42,6 +43,7 @@ struct Lifetime {
       auto* process = new Process;
       for (const Options& own : options_by_device(*options)) {
         process->runtimes.push_back(new Runtime(process->lock, process->runtimes.size(), *new Driver(own)));
+        watch_for_last_thread(*process->runtimes.back());
       }
       this_process = process;
     }

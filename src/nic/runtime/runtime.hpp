@@ -58,6 +58,7 @@ class Runtime {
   /// This is a forked child's copy of its parent's runtime. Its objects can be destroyed, but it has no
   /// links and raises no events. open() gives the child a runtime of its own. No lock.
   bool inherited() const { return inherited_; }
+  bool is_open() const;
   /// Since the device last opened.
   std::vector<CounterValue> counters() const;
 
@@ -129,7 +130,6 @@ class Runtime {
  private:
   friend struct Lifetime;
   Runtime(BiasedLock& lock, size_t device, Driver& driver);
-  bool is_open() const;
 
   BiasedLock& lock_;
   engine::Nic* nic_;

@@ -50,9 +50,12 @@ std::string to_json(const link::Port& port, const Description& description) {
                {"slot", port.slot()},
                {"address", to_string(port.addresses().gids().front().address)},
                {"link", kModes[static_cast<size_t>(description.mode)]},
+               {"port_up", port.outages().is_up()},
+               {"cut_from", Json::array()},
                {"counters", {{"version", kFormatVersion}}},
                {"queue_pairs", Json::array()},
                {"rdma_cm_listeners", Json::array()}};
+  for (const wire::Address& peer : port.outages().cuts()) json["cut_from"].push_back(to_string(peer));
   for (const CounterValue& counter : description.counters) {
     json["counters"][std::string(counter.name)] = counter.value;
   }

@@ -43,8 +43,12 @@ void print_process(const StatJson& process) {
     fmt::print("slot {}: {}\n", count_of(process, "slot"), process.value("error", ""));
     return;
   }
-  fmt::print("{} (pid {}) at {}, link {}\n", process.value("program", ""), count_of(process, "pid"),
-             process.value("address", ""), process.value("link", ""));
+  fmt::print("{} (pid {}) at {}, link {}, device {}{}\n", process.value("program", ""),
+             count_of(process, "pid"), process.value("address", ""), process.value("link", ""),
+             process.value("device", ""), process.value("port_up", true) ? "" : ", port down");
+  for (const StatJson& peer : process.value("cut_from", StatJson::array())) {
+    fmt::print("  cut from {}\n", peer.get<std::string>());
+  }
   fmt::print("  out {} ({} packets/s), in {} ({} packets/s)\n ", bit_rate(process, "bytes_sent"),
              count_of(process["per_second"], "packets_sent"), bit_rate(process, "bytes_received"),
              count_of(process["per_second"], "packets_received"));
@@ -54,7 +58,7 @@ void print_process(const StatJson& process) {
   }
   for (const char* name : {"rnr_naks_received", "access_errors", "invalid_requests", "malformed_packets",
                            "unknown_queue_pair", "wrong_queue_key", "dropped_without_receive", "icrc_errors",
-                           "undecodable_packets", "packets_undeliverable"}) {
+                           "undecodable_packets", "packets_undeliverable", "packets_refused"}) {
     if (count_of(counters, name) != 0) fmt::print(" {}={}", name, count_of(counters, name));
   }
   fmt::print("\n");

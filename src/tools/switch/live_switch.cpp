@@ -130,6 +130,15 @@ std::vector<CounterValue> LiveSwitch::counters() const {
   return values;
 }
 
+bool LiveSwitch::handle_fault_command(const nic::link::FaultCommand& command) {
+  using enum nic::link::FaultCommand::Kind;
+  if (!port_->obey(command)) return false;
+  if (command.kind == kPortDown || command.kind == kPortUp || command.kind == kReset) {
+    port_->set_up(command.kind != kPortDown);
+  }
+  return true;
+}
+
 std::string LiveSwitch::describe() {
   return nic::status::to_json(*port_, {"switch", options_.link.mode, counters()});
 }

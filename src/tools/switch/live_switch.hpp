@@ -27,6 +27,7 @@ class LiveSwitch final : multicast::SwitchHost, nic::link::Receiver {
 
   void handle_packet(const wire::Packet& packet) override { joiner_.add(packet); }
   std::string describe() override;
+  bool handle_fault_command(const nic::link::FaultCommand& command) override;
   void explain(std::string_view cause) override { log(cause); }
 
   void send(const wire::Packet& packet, uint32_t port) override;

@@ -149,8 +149,8 @@ TEST(Ring, NeedsAFileThatCannotShrink) {
 }
 
 TEST(Board, ShowsNoticesUntilTheirOwnerGoes) {
-  const Board::Topic topic = Board::topic("test", {}, getpid());
   Board board = *Board::open();
+  const Board::Topic topic = board.topic("test", {}, getpid());
   ASSERT_TRUE(board.post(topic, 7));
   EXPECT_EQ(board.find_foreign(topic), std::nullopt);
   {
@@ -172,12 +172,12 @@ TEST(Rendezvous, TurnsAwayAnotherUserAtBothEnds) {
   int status = 0;
   waitpid(stranger, &status, 0);
   EXPECT_EQ(WEXITSTATUS(status), EACCES);
-  const auto caller = accept_caller(listener.socket);
+  const auto caller = accept_caller(listener);
   ASSERT_FALSE(caller);
   EXPECT_EQ(caller.error().code, EACCES);
 
   const auto own = dial_slot(listener.slot);
-  EXPECT_TRUE(own && accept_caller(listener.socket));
+  EXPECT_TRUE(own && accept_caller(listener));
 }
 
 }  // namespace

@@ -16,11 +16,14 @@ int resolve(const Id& id, const char* source, const char* destination, int milli
                                     Address(destination, 1).get(), milliseconds));
 }
 
-std::string device_of(const Id& id) { return id->verbs != nullptr ? ibv_get_device_name(id->verbs->device) : ""; }
+std::string device_of(const Id& id) {
+  return id->verbs != nullptr ? ibv_get_device_name(id->verbs->device) : "";
+}
 
 /// The errno of a command that is written past librdmacm, or 0.
 template <typename Command>
-int write_command(const Channel& channel, uint32_t number, const Command& command, uint16_t response_bytes = 0) {
+int write_command(const Channel& channel, uint32_t number, const Command& command,
+                  uint16_t response_bytes = 0) {
   const struct {
     kernel::rdma_ucm_cmd_hdr header;
     Command body;
@@ -45,7 +48,8 @@ TEST(Commands, ThoseForAnyAddressFamilyWork) {
   ASSERT_EQ(write_command(channel, RDMA_USER_CM_CMD_BIND, bind), 0);
 
   uint32_t membership = 0;
-  rdma_ucm_join_mcast join{.response = place_of(&membership), .uid = 1, .id = id, .addr_size = sizeof(sockaddr_in)};
+  rdma_ucm_join_mcast join{
+      .response = place_of(&membership), .uid = 1, .id = id, .addr_size = sizeof(sockaddr_in)};
   std::memcpy(&join.addr, Address("239.1.2.3", 0).get(), sizeof(sockaddr_in));
   EXPECT_EQ(write_command(channel, RDMA_USER_CM_CMD_JOIN_MCAST, join, sizeof membership), 0);
 

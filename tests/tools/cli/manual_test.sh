@@ -21,7 +21,7 @@ _command_offset() { COMPREPLY=("program at $1"); }
 declare -A pages=(
   [run]=running.md [doctor]=debugging.md [stat]=debugging.md [sim]=simulating.md [sweep]=simulating.md
   [reproduce]=reproducing.md [manual]=installing.md [perf]=channels.md [cast]=multicast.md
-  [switch]='multicast.md running.md')
+  [wait]=running.md [fault]=failover.md [switch]='multicast.md running.md')
 
 # check WORD...: a command and those below it.
 check() {

@@ -1,5 +1,8 @@
 #include "nic/link/shm/inbound.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "nic/link/rendezvous.hpp"
 
 namespace verbena::nic::link::shm {
@@ -12,14 +15,26 @@ constexpr uint32_t kBatchBytes = 7 * kMaxBurstBytes;
 }  // namespace
 
 Result<> Inbound::take_errand(Receiver& owner) {
-  const auto errand = receive_errand(socket_);
-  if (!errand) {
-    hung_up_ = errand.error().code != EAGAIN && errand.error().code != EMFILE;
-    return failure_of(errand);
+  const auto call = receive_errand(socket_);
+  hung_up_ = call || call.error().code != EAGAIN;
+  if (!call) return failure_of(call);
+  if (call->errand == Errand::kRingOrUdp) {
+    // The last descriptors are left to the program.
+    if (!call->file || os::is_among_last(socket_) || !attach(*call->file)) refuse_ring(socket_);
+    return {};
   }
-  hung_up_ = true;
-  if (errand->first == Errand::kRing) return attach(errand->second);
-  if (errand->first == Errand::kDescribe) os::write_all(errand->second.get(), owner.describe());
+  if (!call->file) {
+    hung_up_ = false;
+    return failure_of(call->file);
+  }
+  const int file = call->file->get();
+  if (call->errand == Errand::kRing) return attach(*call->file);
+  if (call->errand == Errand::kDescribe) os::write_all(file, owner.describe());
+  if (FaultCommand command; call->errand == Errand::kFault &&
+                            syscall(SYS_pread64, file, &command, sizeof command, 0L) == sizeof command &&
+                            owner.handle_fault_command(command)) {
+    os::write_all(file, "!");
+  }
   return {};
 }
 
@@ -52,7 +67,7 @@ void Inbound::set_sleeping(bool sleeping) {
 }
 
 void Inbound::handle_input() {
-  if (!reader_ || hung_up_ || clear_doorbells(socket_)) return;
+  if (!reader_ || hung_up_ || clear_doorbells(socket_) == CallState::kOpen) return;
   hung_up_ = true;
   reader_->note_writer_gone();
 }

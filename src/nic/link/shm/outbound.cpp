@@ -1,6 +1,6 @@
 #include "nic/link/shm/outbound.hpp"
 
-#include "nic/link/rendezvous.hpp"
+#include "os/clock.hpp"
 
 namespace verbena::nic::link::shm {
 namespace {
@@ -11,20 +11,40 @@ constexpr Duration kPatience = std::chrono::milliseconds(500);
 constexpr uint32_t kSpareRecords = 64;
 /// What one begin() allows: a few bursts, or many short packets.
 constexpr uint32_t kPacketsAtOnce = 256;
+/// After so long a pause nothing is on the detour that a ring could overtake, so one is tried again.
+constexpr Duration kDetourLasts = std::chrono::seconds(1);
 
 }  // namespace
 
-Result<> Outbound::connect() {
-  if (ring_) return {};
-  auto socket = dial_slot(slot_);
+Result<> Outbound::connect(Time now) {
+  if (ring_ || (detoured_at_ && now < *detoured_at_ + kDetourLasts)) return {};
+  detoured_at_.reset();
+  const bool has_detour = detour_ != nullptr && detour_->reaches(slot_);
+  const Result<> made = make_ring(has_detour);
+  return made || !has_detour ? made : take_detour(made.error().message, now);
+}
+
+Result<> Outbound::take_detour(const std::string& cause, Time now) {
+  if (std::exchange(explained_, cause) != cause) {
+    receiver_.explain(
+        fmt::format("packets to queue pairs {:#04x}xxxx on this host go over UDP: {}", slot_, cause));
+  }
+  return detour_->open_to(slot_).map([&] { detoured_at_ = now; });
+}
+
+Result<> Outbound::make_ring(bool has_detour) {
+  auto socket = dial_slot(slot_, &own_);
   if (!socket) return failure_of(socket);
+  if (has_detour && os::is_among_last(*socket))
+    return refuse(EMFILE, "this process has few descriptors left");
   const auto file = os::make_sealed_file("verbena-ring", sizeof(RingMemory));
   if (!file) return failure_of(file);
   auto mapping = os::map_sealed_file(*file, sizeof(RingMemory));
   if (!mapping) return failure_of(mapping);
   auto& memory = *static_cast<RingMemory*>(mapping->get());
   const RingWriter writer(memory);
-  if (auto sent = send_errand(*socket, Errand::kRing, *file); !sent) return sent;
+  if (auto sent = send_errand(*socket, has_detour ? Errand::kRingOrUdp : Errand::kRing, *file); !sent)
+    return sent;
   if (auto added = poller_.add(*socket, *this); !added) return added;
   ring_.emplace(Attachment{std::move(*socket), std::move(*mapping), memory, writer});
   explained_.clear();
@@ -32,11 +52,30 @@ Result<> Outbound::connect() {
 }
 
 void Outbound::handle_input() {
-  if (!ring_ || clear_doorbells(ring_->socket)) return;
+  const CallState state = ring_ ? clear_doorbells(ring_->socket) : CallState::kOpen;
+  if (state == CallState::kOpen) return;
+  if (state == CallState::kRefused && detour_ != nullptr &&
+      take_detour("that process can take no ring", os::now())) {
+    resend_by_detour();
+  }
   poller_.remove(ring_->socket);
   ring_.reset();
   give_up_at_ = kNever;
   stuck_ = false;
+}
+
+void Outbound::resend_by_detour() {
+  ring_->writer.publish();
+  RingReader unread(ring_->memory);
+  while (const wire::Packet* packet = unread.read()) {
+    counters_.shm_packets_sent -= packet->count;
+    for (uint32_t index = 0; index < packet->count; ++index) {
+      detour_->begin(*detoured_at_);
+      detour_->send(wire::slice(*packet, index));
+      detour_->flush();
+    }
+    unread.release();
+  }
 }
 
 void Outbound::begin(Time now) {
@@ -51,8 +90,11 @@ void Outbound::begin(Time now) {
 
 void Outbound::begin_without_room(Time now) {
   if (!ring_) {
-    if (const auto connected = connect(); !connected) explain_once(connected.error().message);
-    return;
+    if (const auto connected = connect(now); !connected) explain_once(connected.error().message);
+    if (!detoured_at_) return;
+    detoured_at_ = now;
+    detour_->begin(now);
+    return take_room_of(*detour_);
   }
   if (give_up_at_ == kNever) give_up_at_ = now + kPatience;
   stuck_ = now >= give_up_at_;
@@ -63,6 +105,11 @@ void Outbound::begin_without_room(Time now) {
 bool Outbound::send(const wire::Packet& packet) {
   room_packets -= std::min(room_packets, packet.count);
   if (!ring_ || stuck_ || !ring_->writer.has_room(0)) [[unlikely]] {
+    if (detoured_at_) {
+      const bool readable = detour_->send(packet);
+      take_room_of(*detour_);
+      return readable;
+    }
     counters_.packets_undeliverable += packet.count;
     return true;
   }
@@ -74,6 +121,9 @@ bool Outbound::send(const wire::Packet& packet) {
 }
 
 void Outbound::flush() {
+  if (detoured_at_) [[unlikely]] {
+    return detour_->flush();
+  }
   if (ring_ && ring_->writer.publish() && take_request(ring_->memory.reader_sleeps))
     ring_doorbell(ring_->socket);
 }

@@ -3,8 +3,9 @@
 #include <optional>
 
 #include "nic/link/counters.hpp"
-#include "nic/link/outlet.hpp"
+#include "nic/link/detour.hpp"
 #include "nic/link/receiver.hpp"
+#include "nic/link/rendezvous.hpp"
 #include "nic/link/shm/ring.hpp"
 #include "os/descriptor.hpp"
 #include "os/mapping.hpp"
@@ -15,14 +16,18 @@ namespace verbena::nic::link::shm {
 /// The way to whichever process has one slot. It outlives that process, and connects to the next.
 ///
 /// A full ring holds the sender back. If the peer is gone, or has long taken nothing, packets are lost
-/// instead, as on a wire, so that the queue pairs' own time-outs run.
+/// instead, as on a wire, so that the queue pairs' own time-outs run. If either process has nothing to
+/// make a ring with, packets take the detour.
 class Outbound final : public Outlet, public os::Watcher {
  public:
-  Outbound(uint8_t slot, os::Poller& poller, Counters& counters, Receiver& receiver)
-      : slot_(slot), poller_(poller), counters_(counters), receiver_(receiver) {}
+  /// `detour` may be null.
+  Outbound(uint8_t slot, const Listener& own, Detour* detour, os::Poller& poller, Counters& counters,
+           Receiver& receiver)
+      : slot_(slot), own_(own), detour_(detour), poller_(poller), counters_(counters), receiver_(receiver) {}
 
-  /// Whether a process of this user has the slot.
-  Result<> connect();
+  /// Makes the ring, or takes the detour. It fails if neither leads to a process of this user.
+  Result<> connect(Time now);
+  bool is_detoured() const { return detoured_at_.has_value(); }
 
   void begin(Time now) override;
   bool send(const wire::Packet& packet) override;
@@ -42,6 +47,9 @@ class Outbound final : public Outlet, public os::Watcher {
     RingWriter writer;
   };
 
+  Result<> make_ring(bool has_detour);
+  Result<> take_detour(const std::string& cause, Time now);
+  void resend_by_detour();
   void handle_input() override;
   void begin_without_room(Time now);
   void explain_once(const std::string& cause);
@@ -50,6 +58,9 @@ class Outbound final : public Outlet, public os::Watcher {
   Time give_up_at_ = kNever;
   bool stuck_ = false;
   uint8_t slot_;
+  const Listener& own_;
+  Detour* detour_;
+  std::optional<Time> detoured_at_;  ///< When it was last used, while packets take it.
   os::Poller& poller_;
   Counters& counters_;
   Receiver& receiver_;

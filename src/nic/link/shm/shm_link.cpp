@@ -1,5 +1,7 @@
 #include "nic/link/shm/shm_link.hpp"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
 
 namespace verbena::nic::link::shm {
@@ -17,17 +19,34 @@ Result<std::unique_ptr<ShmLink>> ShmLink::open(Counters& counters, Receiver& own
 ShmLink::ShmLink(Listener listener, os::Poller poller, Counters& counters, Receiver& owner)
     : listener_(std::move(listener)), poller_(std::move(poller)), counters_(counters), owner_(owner) {}
 
+void ShmLink::set_detour(Detour& detour) {
+  detour_ = &detour;
+  keep_spare();
+}
+
+void ShmLink::keep_spare() {
+  if (detour_ == nullptr || spare_) return;
+  if (auto spare = os::adopt(eventfd(0, EFD_CLOEXEC), "keep a descriptor")) spare_ = std::move(*spare);
+}
+
 Outbound& ShmLink::outbound(uint8_t slot) {
   Outbound*& known = outbound_by_slot_[slot];
   if (known == nullptr) {
-    known = outbound_.emplace_back(std::make_unique<Outbound>(slot, poller_, counters_, owner_)).get();
+    known =
+        outbound_
+            .emplace_back(std::make_unique<Outbound>(slot, listener_, detour_, poller_, counters_, owner_))
+            .get();
   }
   return *known;
 }
 
 void ShmLink::handle_input() {
   for (int i = 0; i < kLastSlot; ++i) {
-    auto socket = accept_caller(listener_.socket);
+    auto socket = accept_caller(listener_);
+    if (!socket && socket.error().code == EMFILE && spare_) {
+      spare_.reset();
+      socket = accept_caller(listener_);
+    }
     if (!socket) return note_failure(socket.error());
     auto inbound = std::make_unique<Inbound>(std::move(*socket));
     if (auto added = poller_.add(inbound->socket(), *inbound); !added) return note_failure(added.error());
@@ -50,6 +69,7 @@ bool ShmLink::serve() {
     poller_.remove(inbound->socket());
     return true;
   });
+  keep_spare();
   return !starved_;
 }
 

@@ -18,6 +18,9 @@ class ShmLink final : os::Watcher {
   ShmLink(Listener listener, os::Poller poller, Counters& counters, Receiver& owner);
 
   uint8_t slot() const { return listener_.slot; }
+  uid_t user() const { return listener_.user; }
+  /// Before the first outbound().
+  void set_detour(Detour& detour);
   Outbound& outbound(uint8_t slot);
 
   /// A bounded batch from each ring. True if there was anything.
@@ -51,6 +54,7 @@ class ShmLink final : os::Watcher {
 
  private:
   void handle_input() override;
+  void keep_spare();
   void note_failure(const Error& error);
 
   std::vector<std::unique_ptr<Inbound>> inbound_;
@@ -60,6 +64,9 @@ class ShmLink final : os::Watcher {
   os::Poller poller_;
   Counters& counters_;
   Receiver& owner_;
+  Detour* detour_ = nullptr;
+  /// Given up to accept a caller when there is no other descriptor, so that it can be sent to UDP.
+  os::Descriptor spare_;
   bool starved_ = false;
   int explained_ = 0;
 };

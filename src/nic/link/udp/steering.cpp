@@ -36,7 +36,7 @@ Steering::Steering(int socket, const wire::Address& address, uint8_t slot, Board
     : socket_(socket),
       address_(address),
       board_(&board),
-      topic_(Board::topic("udp place", address)),
+      topic_(board.topic("udp place", address)),
       self_{slot, kUnknownPlace} {
   move_to(kUnknownPlace);
 }

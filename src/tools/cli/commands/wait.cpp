@@ -22,7 +22,8 @@ struct WaitOptions {
 bool has_ended(pid_t pid) {
   const auto status = os::read_file(fmt::format("/proc/{}/status", pid));
   if (!status) return kill(pid, 0) != 0 && errno == ESRCH;
-  return status->find("\nState:\tZ") != std::string::npos && status->find("\nThreads:\t1\n") != std::string::npos;
+  return status->find("\nState:\tZ") != std::string::npos &&
+         status->find("\nThreads:\t1\n") != std::string::npos;
 }
 
 Result<int> wait_for_listener(const Arguments& arguments) {
@@ -54,14 +55,15 @@ Result<int> wait_for_listener(const Arguments& arguments) {
 }  // namespace
 
 Command wait_command() {
-  return {.name = "wait",
-          .summary = "Wait until a server listens on an rdma_cm or TCP port",
-          .options = {{"PORT", "", "The port, such as perftest's 18515 or rping's 7174", true},
-                      {"--address", "IP", "Only a listener that takes connections to this address"},
-                      {"--pid", "PID", "Fail at once if this process ends first"},
-                      {"--timeout", "TIME", "Fail after this long (default 60s)"}},
-          .run = wait_for_listener,
-          .details = "It makes no connection, so the server notices nothing. It sees this network namespace."};
+  return {
+      .name = "wait",
+      .summary = "Wait until a server listens on an rdma_cm or TCP port",
+      .options = {{"PORT", "", "The port, such as perftest's 18515 or rping's 7174", true},
+                  {"--address", "IP", "Only a listener that takes connections to this address"},
+                  {"--pid", "PID", "Fail at once if this process ends first"},
+                  {"--timeout", "TIME", "Fail after this long (default 60s)"}},
+      .run = wait_for_listener,
+      .details = "It makes no connection, so the server notices nothing. It sees this network namespace."};
 }
 
 }  // namespace verbena::tools

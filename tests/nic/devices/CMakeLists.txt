@@ -1,0 +1,1 @@
+verbena_script_tests()
