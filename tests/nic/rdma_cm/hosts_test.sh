@@ -10,7 +10,7 @@ between_hosts() {
   add_far_host
   OPTIONS=(--address "$NEAR_ADDRESS" --counters server.json "$@")
   start server "${RPING[@]}" -s -a "$NEAR_ADDRESS"
-  await_listener server rping
+  await_listener server
   start_far client --counters client.json "$@" -- "${RPING[@]}" -c -a "$NEAR_ADDRESS"
   finish client
   finish server

@@ -1,13 +1,12 @@
 # shellcheck shell=bash
-# For tests of programs that connect through rdma_cm.
+# For tests of programs that connect through rdma_cm, whose ports the kernel's tables do not show.
 # shellcheck source=../../support/far_host.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../support/far_host.sh"
 
-# await_listener NAME PROGRAM: until it listens on that program's own port.
-await_listener() {
-  local -A ports=([rping]=7174 [ucmatose]=7471 [udaddy]=7174 [rdma_server]=7471)
-  await_port "$1" "${ports[$2]:-18515}"
-}
+listens_on_rdma_cm() { [[ $(unprivileged "$VERBENA" stat --json --interval 1ms) == *'"rdma_cm_listeners":[{'* ]]; }
+
+# await_listener NAME
+await_listener() { await "$1 to call rdma_listen" while_running "$1" listens_on_rdma_cm; }
 
 # cm_pair SERVER_COMMAND... -- CLIENT_COMMAND...: both must succeed. Leaves the same files as `pair`.
 cm_pair() {
@@ -16,7 +15,7 @@ cm_pair() {
   shift
   echo "${OPTIONS[*]} $*"
   VERBENA_COUNTERS=server.json start server "${server[@]}"
-  await_listener server "${server[0]}"
+  await_listener server
   VERBENA_COUNTERS=client.json start client "$@"
   finish client
   finish server
