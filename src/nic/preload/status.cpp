@@ -1,27 +1,41 @@
 // The libc calls that ask about a file.
 #include <fcntl.h>
+#include <linux/major.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 
 #include "nic/preload/descriptor_table.hpp"
 #include "nic/preload/next.hpp"
 #include "nic/preload/sysfs_folder.hpp"
+#include "os/descriptor.hpp"
 
 namespace verbena::nic::preload {
 namespace {
 
 using FileStatus = struct stat;
 
+/// Where the kernel has the device too, librdmacm learns its number from netlink and expects that one. A
+/// container has no file of it, but /proc/misc has a line "MINOR rdma_cm".
+dev_t kernels_rdma_cm_number() {
+  const int saved_errno = errno;
+  const std::string devices = '\n' + os::read_file("/proc/misc").value_or("");
+  const size_t name = devices.find(" rdma_cm\n");
+  const dev_t number =
+      name == std::string::npos
+          ? 0
+          : makedev(MISC_MAJOR, std::strtoul(&devices[devices.rfind('\n', name)], nullptr, 10));
+  errno = saved_errno;
+  return number;
+}
+
 /// Of an open rdma_cm.
 int rdma_cm_status(FileStatus* status) {
   *status = {};
-  // Where the kernel has the device too, librdmacm learns its number from netlink and expects that one.
-  const int saved_errno = errno;
-  syscall(SYS_newfstatat, AT_FDCWD, kRdmaCmPath, status, 0);
-  errno = saved_errno;
+  status->st_rdev = kernels_rdma_cm_number();
   status->st_mode = S_IFCHR | DEFFILEMODE;
   status->st_nlink = 1;
   return 0;

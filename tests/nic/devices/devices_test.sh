@@ -19,6 +19,24 @@ check_link() {
   [[ ! -s 1-left.json ]] || fail "a device that was not opened has counters"
 }
 
+check_rails() {
+  local node device
+  export UCX_TLS=rc UCX_NET_DEVICES=left:1,right:1
+  on_node 1
+  start server ucx_perftest
+  await_port server 13337
+  on_node 2
+  start client ucx_perftest -t tag_bw -s 1048576 -n 20 -w 0 127.0.0.1
+  finish client
+  finish server
+  for node in 1 2; do
+    for device in left right; do
+      (($(counter $node-$device.json bytes_sent) + $(counter $node-$device.json bytes_received) >= 8 << 20)) ||
+        fail "the rail $device has not carried its share of 20 MiB at node $node"
+    done
+  done
+}
+
 refused() {
   local status=0
   unprivileged "$VERBENA" run "${@:3}" -- true 2>refused.log || status=$?
@@ -42,4 +60,4 @@ check() {
   esac
 }
 
-in_parallel check shm udp mistakes
+in_parallel check shm udp rails mistakes
