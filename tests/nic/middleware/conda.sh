@@ -22,7 +22,7 @@ for link in shm udp; do
   done
   cm_pair rping -s -V -C 10 -- rping -c -a 127.0.0.1 -V -C 10
   UCX_TLS=rc pair 13337 ucx_perftest -t tag_bw -s 65536 -n 50 -w 5
-  expect_traffic server $((50 << 16))
+  expect_traffic client $((50 << 16))
   pair 47592 fi_pingpong -p verbs -e msg -c -I 10 -S 65536
   expect_traffic client $((10 << 16))
 

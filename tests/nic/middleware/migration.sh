@@ -11,6 +11,7 @@ chmod 644 sent
 start_qemu() {
   rm -f "$1".{in,out} && mkfifo -m 666 "$1.in" && install -m 666 /dev/null "$1.out"
   VERBENA_COUNTERS=$1.json start "$1" qemu-system-x86_64 -nodefaults -display none -S -m 64 -monitor "pipe:$1" "${@:2}"
+  await "the monitor of $1" while_running "$1" grep -q monitor "$1.out"
 }
 tell() { echo "$2" 1<>"$1.in"; }
 has_migrated() { tell "$1" 'info migrate' && sleep 0.1 && grep -Eq '[sS]tatus:\s+(completed|failed)' "$1.out"; }
