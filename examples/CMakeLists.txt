@@ -1,5 +1,5 @@
 # Part of Verbena's build, and also a project by itself wherever Verbena is installed.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 if(TARGET verbena_lib)
   set(library verbena_lib)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

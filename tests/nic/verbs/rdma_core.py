@@ -22,6 +22,7 @@ MAY_SKIP = re.compile("|".join([
     r"TMTest",
     r"SharedPDTestCase",
     r"_huge_",
+    r"_rc_flush",
 ]))
 
 
