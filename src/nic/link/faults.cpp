@@ -77,12 +77,13 @@ class FaultStage::Gate final : public Outlet {
     if (next_deadline() > now) return;
     if (wire_opens_at_ <= now) wire_opens_at_ = kNever;
     next_.begin(now);
-    while (next_.room_packets > 0 && release_one(now)) {
+    const auto is_full = [&] { return next_.room_packets == 0 || next_.room_bytes == 0; };
+    while (!is_full() && release_one(now)) {
     }
-    const bool filled = next_.room_packets == 0;
+    const bool filled = is_full();
     next_.flush();
     if (filled) next_.begin(now);
-    retry_at_ = filled && next_.room_packets == 0 && !(line_.empty() && aside_.empty())
+    retry_at_ = filled && is_full() && !(line_.empty() && aside_.empty())
                     ? now + kFullOutletPause
                     : Time{};
   }

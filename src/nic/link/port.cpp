@@ -4,6 +4,7 @@
 
 #include "core/wire/hello.hpp"
 #include "nic/link/faults.hpp"
+#include "nic/link/liveness.hpp"
 #include "nic/link/shm/shm_link.hpp"
 #include "nic/link/stages.hpp"
 #include "nic/link/udp/udp_link.hpp"
@@ -81,6 +82,9 @@ Result<> Port::open_links() {
   if (!shm) return failure_of(shm);
   shm_ = std::move(*shm);
   slot_ = shm_->slot();
+  auto liveness = Liveness::open(*this, owner_, shm_->poller());
+  if (!liveness) return failure_of(liveness);
+  liveness_ = std::move(*liveness);
   directory_.emplace(std::move(*board), addresses_, slot_);
   if (auto announced = directory_->announce(config_.mode != Mode::kUdp); !announced) return announced;
 
@@ -267,6 +271,27 @@ bool Port::send(const wire::Packet& packet, Time now) {
 void Port::await_shared() const { shm_->await_packets(); }
 bool Port::receive_shared() { return shm_->receive(*this); }
 
+void Port::receive_all(Time now) {
+  // More than a ring or a socket holds, in case a peer goes on sending.
+  constexpr int kMostBatches = 4096;
+  serve(now);
+  for (int batch = 0; batch < kMostBatches; ++batch) {
+    if (udp_) udp_->look_everywhere();
+    if (!receive(now)) return;
+  }
+}
+
+uint32_t Port::overruns(uint8_t slot) const { return shm_->overruns(slot) + (udp_ ? udp_->overruns() : 0); }
+
+std::vector<LaneId> Port::lanes_to(uint8_t slot) const {
+  std::vector<LaneId> lanes;
+  if (const auto shared = shared_lanes_.find(slot); shared != shared_lanes_.end()) lanes.push_back(shared->second);
+  for (const auto& [name, peer] : peers_) {
+    if (name.second == slot && peer.udp_lane) lanes.push_back(*peer.udp_lane);
+  }
+  return lanes;
+}
+
 bool Port::receive_udp(Time now) {
   now_ = now;
   Sorter sorter(*this);
@@ -351,6 +376,7 @@ void Port::set_sleeping(bool sleeping) { shm_->set_sleeping(sleeping); }
 void Port::handle_timers(Time now) {
   if (now >= serve_again_at_) serve(now);
   shm_->handle_timers(now);
+  liveness_->advance(now);
   if (!faults_) return;
   if (now >= faults_->next_deadline()) faults_->release(now);
   if (!faults_in_force_.any() && faults_->empty()) use_faults(false);

@@ -23,6 +23,7 @@ class Capture;
 class Detour;
 class FaultStage;
 class Gate;
+class Liveness;
 class UdpLink;
 namespace shm {
 class ShmLink;
@@ -51,6 +52,9 @@ class Port final : Receiver {
   const Addresses& addresses() const { return addresses_; }
   Directory& directory() { return *directory_; }
   const Counters& counters() const { return counters_; }
+  Liveness& liveness() { return *liveness_; }
+  /// The packets that a full socket here, or the full ring to that slot, has dropped.
+  uint32_t overruns(uint8_t slot) const;
   Result<> join(const wire::Address& group);
   void leave(const wire::Address& group);
   /// While it is down, every packet in or out is lost.
@@ -66,6 +70,7 @@ class Port final : Receiver {
   /// The same for a queue pair of this process. Connected over shared memory, it takes nothing from UDP.
   engine::LaneId lane_for(wire::Qpn local, const wire::Address& destination, wire::Qpn remote, Time now);
   const engine::LaneConfig& lane_config(engine::LaneId lane) const { return lane_at(lane).config; }
+  std::vector<engine::LaneId> lanes_to(uint8_t slot) const;
   Outlet& outlet(engine::LaneId lane) { return *lane_at(lane).outlet; }
   /// Sends one packet at once, outside any lane: a management datagram, or one to a group. It is lost if
   /// there is no room. False if its payload cannot be read.
@@ -76,6 +81,8 @@ class Port final : Receiver {
   /// The same for the UDP socket.
   bool receive_udp(Time now);
   bool receive(Time now) { return static_cast<int>(receive_shared()) + receive_udp(now) != 0; }
+  /// Hands over all that has come so far, on both links.
+  void receive_all(Time now);
   /// Watches the rings for a fraction of a microsecond, or until one has a packet.
   void await_shared() const;
   /// When UDP last carried a packet, either way. Until it has, a poller can leave the socket alone.
@@ -86,7 +93,8 @@ class Port final : Receiver {
   /// Takes new peers, doorbells and hang-ups.
   void serve(Time now);
   void set_sleeping(bool sleeping);
-  /// Sends what the faults have held long enough.
+  /// Sends what the faults have held long enough, and answers peers that ask whether this process runs. It
+  /// may hand the owner packets. Call it after each serve().
   void handle_timers(Time now);
   Time next_deadline() const;
   /// Whether the faults still hold packets.
@@ -131,6 +139,7 @@ class Port final : Receiver {
 
   Receiver& owner_;
   std::unique_ptr<shm::ShmLink> shm_;
+  std::unique_ptr<Liveness> liveness_;
   std::unique_ptr<UdpLink> udp_;
   std::unique_ptr<FaultStage> faults_;
   std::unique_ptr<Capture> capture_;

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/wire/packet.hpp"
+#include "core/engine/host.hpp"
 #include "nic/link/fault_command.hpp"
 
 namespace verbena::nic::link {
@@ -13,6 +13,9 @@ class Receiver {
  public:
   /// A well-formed packet or burst. It may send from here.
   virtual void handle_packet(const wire::Packet& packet) = 0;
+  /// For an owner that queues its answers: see Nic::start_round.
+  virtual void start_round(engine::LaneId /*lane*/) {}
+  virtual bool round_is_over(engine::LaneId /*lane*/) { return true; }
   /// A JSON object for `verbena stat`.
   virtual std::string describe() { return {}; }
   /// False if the command is not for this port.

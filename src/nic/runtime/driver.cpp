@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "nic/link/liveness.hpp"
 #include "nic/runtime/runtime.hpp"
 #include "os/guarded.hpp"
 
@@ -64,6 +65,7 @@ Result<> Driver::open() {
 void Driver::close() {
   handle_fault_command({.kind = link::FaultCommand::Kind::kReset});
   write_files();
+  staged_.clear();
   port_.reset();
 }
 
@@ -91,22 +93,25 @@ bool Driver::set_outage(Outage outage, bool lasts) {
   return true;
 }
 
-bool Driver::transmit(Time now) {
+bool Driver::take_turns(Time now, bool flushes) {
   bool sent = false;
   for (const engine::LaneId lane : nic_->busy_lanes()) {
     link::Outlet& outlet = port_->outlet(lane);
     outlet.begin(now);
-    if (outlet.room_packets == 0) continue;
+    const uint32_t room = outlet.room_packets;
+    if (room == 0) continue;
     nic_->transmit(lane, outlet, now);
-    outlet.flush();
-    sent = true;
+    sent |= outlet.room_packets != room;
+    flushes ? outlet.flush() : staged_.push_back(&outlet);
   }
+  if (!flushes) return sent;
+  for (; !staged_.empty(); staged_.pop_back()) staged_.back()->flush();
   return sent;
 }
 
 Driver::Backlog Driver::backlog() {
   const auto lanes = nic_->busy_lanes();
-  if (lanes.empty()) return Backlog::kNothing;
+  if (lanes.empty() && staged_.empty()) return Backlog::kNothing;
   const bool has_data = std::ranges::any_of(lanes, [&](engine::LaneId lane) { return nic_->has_data(lane); });
   return has_data ? Backlog::kData : Backlog::kAcknowledgements;
 }
@@ -140,6 +145,7 @@ void Driver::wake_agents(Time now) {
 
 void Driver::handle_fork() {
   port_->abandon();
+  staged_.clear();
   port_.reset();
   counters_file_.reset();
   events_ = nullptr;
@@ -161,6 +167,10 @@ engine::Route Driver::route(wire::Qpn local, const wire::Path& path, wire::Qpn r
   const engine::LaneId lane = port_->lane_for(local, path.destination, remote, now());
   nic_->configure_lane(lane, port_->lane_config(lane));
   return {.lane = lane, .ack_lane = lane};
+}
+
+engine::PeerSilence Driver::judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at) {
+  return port_->liveness().judge(path.destination, link::slot_of(remote), sent_at, last_reading());
 }
 
 bool Driver::copy(void* to, const void* from, size_t bytes) { return os::guarded_copy(to, from, bytes); }

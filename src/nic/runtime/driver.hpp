@@ -17,6 +17,9 @@ namespace verbena::nic::runtime {
 /// Joins the engine to the port and to the layers above. Progress decides who takes these steps, and when.
 class Driver final : engine::Host, link::Receiver {
  public:
+  /// For how long after its last packet pollers still read the UDP socket, which costs a system call.
+  static constexpr Duration kUdpStaysWarm = std::chrono::milliseconds(50);
+
   explicit Driver(Options options);
   /// Takes a slot and the links, and starts the engine afresh.
   Result<> open();
@@ -49,7 +52,11 @@ class Driver final : engine::Host, link::Receiver {
     return (with_udp && port_->receive_udp(now)) || received;
   }
   /// Gives each busy lane a bounded turn. True if anything was sent.
-  bool transmit(Time now);
+  bool transmit(Time now) { return take_turns(now, true); }
+  /// The same, but the packets wait in their links for the next transmit(). A ring gives them up even if this
+  /// process is killed before that.
+  bool stage(Time now) { return take_turns(now, false); }
+  bool udp_is_warm(Time now) const { return now - port_->udp_used_at() < kUdpStaysWarm; }
   void handle_timers(Time now);
   Time next_deadline() const;
 
@@ -72,9 +79,11 @@ class Driver final : engine::Host, link::Receiver {
     Time deadline;
   };
 
+  bool take_turns(Time now, bool flushes);
   void wake_agents(Time now);
 
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
+  engine::PeerSilence judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at) override;
   bool copy(void* to, const void* from, size_t bytes) override;
   std::optional<uint64_t> fetch_add(uint64_t* target, uint64_t addend) override;
   std::optional<uint64_t> compare_swap(uint64_t* target, uint64_t expected, uint64_t desired) override;
@@ -84,12 +93,15 @@ class Driver final : engine::Host, link::Receiver {
   void explain(wire::Qpn queue_pair, std::string_view cause) override;
 
   void handle_packet(const wire::Packet& packet) override;
+  void start_round(engine::LaneId lane) override { nic_->start_round(lane); }
+  bool round_is_over(engine::LaneId lane) override { return staged_.empty() && nic_->round_is_over(lane); }
   std::string describe() override;
   bool handle_fault_command(const link::FaultCommand& command) override;
   void explain(std::string_view cause) override;
 
   std::optional<engine::Nic> nic_;
   std::unique_ptr<link::Port> port_;
+  std::vector<link::Outlet*> staged_;
   os::FastClock clock_;
   Time now_;
   Time requested_at_;

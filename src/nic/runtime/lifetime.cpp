@@ -16,9 +16,13 @@ namespace {
 
 /// Made when a process first opens a device, and never destroyed. A forked child makes its own.
 struct Process {
+  const pid_t id = getpid();
   BiasedLock lock;
   std::vector<Runtime*> runtimes;
 };
+
+/// The process may be leaving from a signal handler that interrupted the holder.
+constexpr Duration kPatienceForLock = std::chrono::milliseconds(500);
 
 constinit std::atomic<Process*> this_process = nullptr;
 /// Held while a device opens or closes, and taken before the process's lock.
@@ -56,7 +60,7 @@ struct Lifetime {
     const std::lock_guard guard(runtime);
     if (auto opened = runtime.driver_->open(); !opened) return opened;
     delete std::exchange(runtime.progress_, new Progress(*runtime.driver_, runtime.lock_));
-    auto started = runtime.progress_->start_thread();
+    auto started = runtime.progress_->thread().start();
     if (!started) runtime.driver_->close();
     return started;
   }
@@ -79,7 +83,7 @@ struct Lifetime {
     const int saved = errno;
     const std::lock_guard guard(runtime);
     runtime.progress_->linger();
-    runtime.progress_->stop_thread();
+    runtime.progress_->thread().stop();
     runtime.driver_->close();
     errno = saved;
   }
@@ -99,7 +103,7 @@ struct Lifetime {
       for (Runtime* runtime : process->runtimes) {
         runtime->inherited_ = true;
         if (runtime->handles_ == 0) continue;
-        runtime->progress_->handle_fork();
+        runtime->progress_->thread().handle_fork();
         runtime->driver_->handle_fork();
       }
       process->lock.unlock();
@@ -110,7 +114,6 @@ struct Lifetime {
   /// exit() may have been called from a signal handler that interrupted the holder of either lock.
   static void finish(Process& process) {
     constexpr Duration kPatienceForClose = std::chrono::seconds(3);
-    constexpr Duration kPatienceForLock = std::chrono::milliseconds(500);
     const os::Uncancellable uncancellable;
     exiting_thread = pthread_self();
     std::atexit(hold_later_exit);
@@ -165,6 +168,16 @@ Result<Runtime::Handle> Runtime::open(size_t device) {
   if (!std::exchange(reported, true)) report(handle.error().message);
   if (handle.error().code == 0) handle.error().code = ENODEV;
   return handle;
+}
+
+void Runtime::flush_before_leaving() {
+  Process* process = this_process;
+  if (process == nullptr || process->id != getpid()) return;
+  if (!process->lock.try_lock_until(os::now() + kPatienceForLock)) return;
+  for (Runtime* runtime : process->runtimes) {
+    if (runtime->is_open()) runtime->driver_->transmit(runtime->now());
+  }
+  process->lock.unlock();
 }
 
 void Runtime::Closer::operator()(Runtime* runtime) const { Lifetime::close(*runtime); }

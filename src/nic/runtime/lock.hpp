@@ -6,7 +6,7 @@
 
 namespace verbena::nic::runtime {
 
-/// A lock for short critical sections. Releasing is a plain store; a waiter spins, and then naps.
+/// A lock for short critical sections. Releasing is a plain store; a waiter spins, and then sleeps.
 class Lock {
  public:
   void lock() {
@@ -18,7 +18,9 @@ class Lock {
     return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
   }
   bool try_lock_until(Time deadline) { return wait(deadline); }
-  void unlock() { held_.store(false, std::memory_order_release); }
+  void unlock() { 
+ held_.store(false, std::memory_order_release);
+ if (has_sleeper_.load(std::memory_order_relaxed) != 0) [[unlikely]] { wake_sleepers(); } }
 
   /// A thread that takes the lock in a tight loop should stand back while this holds.
   bool contended() const { return waiters_.load(std::memory_order_relaxed) != 0; }
@@ -27,8 +29,10 @@ class Lock {
 
  private:
   [[gnu::noinline]] bool wait(Time deadline);
+  [[gnu::noinline]] void wake_sleepers();
 
   std::atomic<bool> held_{false};
+  std::atomic<uint32_t> has_sleeper_{0};  ///< A futex.
   std::atomic<int> waiters_{0};
 };
 

@@ -1,95 +1,61 @@
 #pragma once
 
-#include <pthread.h>
-
-#include "nic/runtime/biased_lock.hpp"
-#include "nic/runtime/courtesy.hpp"
-#include "nic/runtime/driver.hpp"
-#include "nic/runtime/habit.hpp"
-#include "os/descriptor.hpp"
+#include "nic/runtime/call_predictor.hpp"
+#include "nic/runtime/progress_thread.hpp"
 
 namespace verbena::nic::runtime {
 
-/// Decides who drives the engine: the program's own calls while it polls, and otherwise a fallback thread.
-///
-///               a poll                        the thread has work, and the program is silent
-///   standing by <------  watching  <------>  spinning
-///               ------>
-///    a whole nap without a poll, or prepare_to_sleep()
-///
-/// Standing by, the thread wakes at least once a millisecond and peers ring no doorbell. Watching, it sleeps
-/// until a packet or a deadline. Everything here needs the lock.
+/// Drives the engine from the program's own calls, and decides which work may wait for the next one.
+/// Everything here needs the lock.
 class Progress {
  public:
-  Progress(Driver& driver, BiasedLock& lock) : driver_(driver), lock_(lock) {}
+  Progress(Driver& driver, BiasedLock& lock) : driver_(driver), lock_(lock), thread_(driver, lock, calls_) {}
 
-  Result<> start_thread();
-  /// Releases the lock until the thread has ended.
-  void stop_thread();
-  void handle_fork() { alarm_.reset(); }
+  ProgressThread& thread() { return thread_; }
 
   /// A post that will wait for the next call needs no fresh reading of the clock.
-  Time time_of_post() { return posts_waiting_ < posts_may_wait_ ? driver_.last_reading() : driver_.now(); }
+  Time time_of_post() { return next_post_may_wait() ? driver_.last_reading() : driver_.now(); }
   void after_post(Time now) {
-    if (posts_waiting_ >= posts_may_wait_) return send_posts(now);
+    if (!next_post_may_wait()) return send_posts(now);
     ++posts_waiting_;
   }
   void from_poll(const engine::CompletionQueue& queue);
-  void prepare_to_sleep();
+  void note_arming();
+  void await_event(const std::atomic<size_t>& events, bool may_block);
+  /// The program may stop polling, so the thread must watch.
+  void hand_over();
   void drive();
-  /// Wakes the thread if it would sleep through a deadline or leave packets unsent.
-  void update_thread() {
-    if (!standing_by_) alert_watching_thread();
-  }
   /// At close and at exit: waits, for a bounded time, until no peer needs this process any more.
   void linger();
 
  private:
-  /// For how long after its last packet pollers still read the UDP socket, which costs a system call.
-  static constexpr Duration kUdpStaysWarm = std::chrono::milliseconds(50);
-
-  // The program's side.
+  bool next_post_may_wait() const { return posts_waiting_ < posts_may_wait_ && thread_.stands_by(); }
   void note_call(Time now);
   [[gnu::noinline]] void send_posts(Time now);
-  bool polls_udp(Time now) const { return now - driver_.port()->udp_used_at() < kUdpStaysWarm; }
+  /// One look for packets. `results` gives how many completions or events the caller now has.
+  template <typename Results>
+  void look(Time now, Results results);
   void wait_politely(Time now);
-  void alert_watching_thread();
-  void wake_thread();
-
-  // The thread's side.
-  void run();
-  bool step(Time now);
-  void spin();
-  Time stand_by(Time now);
-  Time watch(Time now, bool was_settled);
-  /// True if the wait ran to its end.
-  bool sleep_until(Time deadline);
-  /// Releases the lock meanwhile. Gives what ppoll gave.
-  int wait_for(std::span<pollfd> watched, std::optional<Duration> timeout);
+  /// True if an event came.
+  bool spin_for(const std::atomic<size_t>& events);
 
   Driver& driver_;
   BiasedLock& lock_;
-  os::Descriptor alarm_;
-  pthread_t thread_{};
-  bool stopping_ = false;
+  ProgramCalls calls_;
+  ProgressThread thread_;
 
-  bool standing_by_ = false;
-  std::atomic<bool> polled_ = false;  ///< Since the thread last looked.
-  Time called_at_;
-  Time posted_at_;
-  bool posted_since_poll_ = false;
   uint32_t posts_waiting_ = 0;
-  uint32_t posts_may_wait_ =
-      0;  ///< 0 unless the thread stands by: only then would it notice if no call came.
-  Habit returns_after_completion_{std::chrono::microseconds(10), 2, 8};
+  uint32_t posts_may_wait_ = 0;
+  CallPredictor returns_after_completion_{std::chrono::microseconds(10), 2, 8};
   /// Lenient, since acknowledging a WRITE early can leave both ends waiting for their threads.
-  Habit returns_after_write_{std::chrono::microseconds(200), 1, 2};
-  Habit returns_after_post_{std::chrono::microseconds(1), 16, 1024};
+  CallPredictor returns_after_write_{std::chrono::microseconds(200), 1, 2};
+  CallPredictor returns_after_post_{std::chrono::microseconds(1), 16, 1024};
   Time idle_since_ = kNever;
-  Courtesy courtesy_;
+  Backoff backoff_;
 
-  Time thread_wakes_at_;  ///< In the past while it is awake or has been told to wake.
-  Time hold_acknowledgements_until_;
+  bool spins_for_events_ = false;  ///< The last wait for one ended while it spun.
+  uint32_t waits_without_spin_ = 0;
+  uint32_t spin_penalty_ = 0;
 };
 
 }  // namespace verbena::nic::runtime

@@ -1,12 +1,11 @@
-// The fallback thread: it drives the engine whenever the program does not.
-#include <pthread.h>
+#include "nic/runtime/progress_thread.hpp"
+
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "nic/runtime/progress.hpp"
 #include "os/clock.hpp"
 #include "os/signals.hpp"
 #include "os/spin.hpp"
@@ -28,14 +27,14 @@ constexpr unsigned long kTimerSlackNanoseconds = 2000;
 
 }  // namespace
 
-Result<> Progress::start_thread() {
+Result<> ProgressThread::start() {
   auto alarm = os::adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd");
   if (!alarm) return failure_of(alarm);
   alarm_ = std::move(*alarm);
 
   const os::BlockedSignals blocked;
   const auto run_thread = [](void* self) -> void* {
-    static_cast<Progress*>(self)->run();
+    static_cast<ProgressThread*>(self)->run();
     return nullptr;
   };
   errno = pthread_create(&thread_, nullptr, run_thread, this);
@@ -44,7 +43,7 @@ Result<> Progress::start_thread() {
   return os::system_failure("start a thread");
 }
 
-void Progress::stop_thread() {
+void ProgressThread::stop() {
   stopping_ = true;
   eventfd_write(alarm_.get(), 1);
   lock_.unlock();
@@ -53,65 +52,85 @@ void Progress::stop_thread() {
   alarm_.reset();
 }
 
-void Progress::run() {
+void ProgressThread::wake() {
+  if (std::exchange(wakes_at_, Time()) == Time()) return;
+  const uint64_t one = 1;
+  syscall(SYS_write, alarm_.get(), &one, sizeof one);
+}
+
+void ProgressThread::wake_if_needed() {
+  if (wakes_at_ == Time()) return;
+  if (driver_.next_deadline() < wakes_at_ || driver_.backlog() != Driver::Backlog::kNothing) wake();
+}
+
+void ProgressThread::take_over() {
+  calls_.polled = false;
+  if (!standing_by_) return;
+  driver_.transmit(driver_.now());
+  wake();
+}
+
+void ProgressThread::run() {
   prctl(PR_SET_NAME, "verbena");
   prctl(PR_SET_TIMERSLACK, kTimerSlackNanoseconds);
   lock_.lock();
   for (bool timed_out = false; !stopping_;) {
     const Time now = driver_.now();
     const bool busy = step(now);
-    if (polled_.exchange(false)) {
+    if (calls_.polled.exchange(false)) {
       timed_out = sleep_until(stand_by(now));
     } else {
-      if (busy && now - called_at_ > kProgramIsSilent) spin();
-      if (!polled_) timed_out = sleep_until(watch(driver_.now(), timed_out && !busy && !standing_by_));
+      if (busy && now - calls_.last > kProgramIsSilent) spin();
+      if (!calls_.polled) timed_out = sleep_until(watch(driver_.now(), timed_out && !busy && !standing_by_));
     }
   }
   lock_.unlock();
 }
 
-bool Progress::step(Time now) {
+bool ProgressThread::step(Time now) {
   driver_.take_short_write();
   const bool received = driver_.receive(now, true);
   driver_.handle_timers(now);
   // A program that watches its memory is about to answer that WRITE. If the acknowledgement goes with the
   // answer, the peer is still polling when both come, and from then on neither end needs its thread.
-  if (driver_.take_short_write() && now - posted_at_ < kProgramIsSilent && !posted_since_poll_ &&
+  if (driver_.take_short_write() && now - calls_.last_post < kProgramIsSilent && !calls_.posted_since_poll &&
       now > hold_acknowledgements_until_ + kWaitForAnswer / 2) {
     hold_acknowledgements_until_ = now + kWaitForAnswer;
   }
-  if (now < hold_acknowledgements_until_ && driver_.backlog() != Driver::Backlog::kData) return received;
+  if (now < hold_acknowledgements_until_ && driver_.backlog() != Driver::Backlog::kData) {
+    driver_.stage(now);
+    return received;
+  }
   return driver_.transmit(now) || received;
 }
 
-void Progress::spin() {
+void ProgressThread::spin() {
   driver_.port()->set_sleeping(false);
   Time now = driver_.now();
   Time served_at = now;
-  for (Time busy_at = now; now - busy_at < kThreadSpin && now - called_at_ > kProgramIsSilent;) {
+  for (Time busy_at = now; now - busy_at < kThreadSpin && now - calls_.last > kProgramIsSilent;) {
     if (lock_.contended()) {
       lock_.let_waiter_in();
-    } else if (!courtesy_.naps(now) && now - busy_at > std::min(courtesy_.patience(now), kThreadSpin / 4)) {
-      courtesy_.give_way(lock_, now);
+    } else if (!backoff_.naps(now) && now - busy_at > std::min(backoff_.patience(now), kThreadSpin / 4)) {
+      backoff_.give_way(lock_, now);
     }
     now = driver_.now();
     if (now - served_at > kLongestNap) driver_.port()->serve(served_at = now);
-    const bool received = driver_.receive(now, polls_udp(now) || served_at == now);
+    const bool received = driver_.receive(now, driver_.udp_is_warm(now) || served_at == now);
     driver_.handle_timers(now);
     if (driver_.transmit(now) || received) busy_at = now;
   }
 }
 
-Time Progress::stand_by(Time now) {
+Time ProgressThread::stand_by(Time now) {
   const bool is_fresh = !standing_by_ || now < hold_acknowledgements_until_;
   standing_by_ = true;
   driver_.port()->set_sleeping(false);
   return now + (is_fresh ? kFirstNap : kLongestNap);
 }
 
-Time Progress::watch(Time now, bool was_settled) {
+Time ProgressThread::watch(Time now, bool was_settled) {
   standing_by_ = false;
-  posts_may_wait_ = 0;
   driver_.port()->set_sleeping(true);
   if (step(now)) return now;
   // Sending may have found a ring full.
@@ -121,25 +140,25 @@ Time Progress::watch(Time now, bool was_settled) {
   return now < hold_acknowledgements_until_ ? std::min(deadline, hold_acknowledgements_until_) : deadline;
 }
 
-bool Progress::sleep_until(Time deadline) {
+bool ProgressThread::sleep_until(Time deadline) {
   link::Port& port = *driver_.port();
   const auto [peers, socket, other_sockets] = port.descriptors();
   std::array<pollfd, 4> watched = {{{.fd = alarm_.get(), .events = POLLIN}, peers, socket, other_sockets}};
   const Time now = driver_.now();
-  if (standing_by_ && polls_udp(now + kUdpStaysWarm / 2)) watched[2].fd = watched[3].fd = -1;
+  if (standing_by_ && driver_.udp_is_warm(now + Driver::kUdpStaysWarm / 2)) watched[2].fd = watched[3].fd = -1;
   if (deadline - now > kLongestNap) port.flush_capture();
-  thread_wakes_at_ = deadline;
+  wakes_at_ = deadline;
 
   const auto timeout =
       deadline == kNever ? std::nullopt : std::optional(std::max(deadline - now, Duration::zero()));
   const int ready = wait_for(watched, timeout);
 
-  thread_wakes_at_ = Time();
+  wakes_at_ = Time();
   if (watched[1].revents != 0) port.serve(driver_.now());
   return ready == 0 && deadline > now;
 }
 
-int Progress::wait_for(std::span<pollfd> watched, std::optional<Duration> timeout) {
+int ProgressThread::wait_for(std::span<pollfd> watched, std::optional<Duration> timeout) {
   const bool dozes = standing_by_;
   lock_.unlock();
   int ready = 0;
@@ -149,7 +168,7 @@ int Progress::wait_for(std::span<pollfd> watched, std::optional<Duration> timeou
     const timespec time = os::to_timespec(timeout.value_or(Duration::zero()));
     ready = ppoll(watched.data(), watched.size(), timeout ? &time : nullptr, nullptr);
     if (ready != 0 || !dozes) break;
-    if (naps < kDozes && polled_.exchange(false)) continue;
+    if (naps < kDozes && calls_.polled.exchange(false)) continue;
     locked = lock_.try_lock();
     if (locked || naps >= 2 * kDozes) break;
   }

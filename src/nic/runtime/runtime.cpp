@@ -35,7 +35,15 @@ void Runtime::drive_from_poll(const engine::CompletionQueue& queue) {
 }
 
 void Runtime::prepare_to_sleep() {
-  if (is_open()) progress_->prepare_to_sleep();
+  if (is_open()) progress_->hand_over();
+}
+
+void Runtime::note_arming() {
+  if (is_open()) progress_->note_arming();
+}
+
+void Runtime::await_event(const std::atomic<size_t>& events, bool may_block) {
+  if (is_open()) progress_->await_event(events, may_block);
 }
 
 void Runtime::drive() {
@@ -47,7 +55,7 @@ void Runtime::add_agent(Agent& agent) { driver_->add_agent(agent); }
 
 void Runtime::wake_at(Agent& agent, Time deadline) {
   driver_->wake_at(agent, deadline);
-  if (is_open()) progress_->update_thread();
+  if (is_open()) progress_->thread().update();
 }
 
 std::span<const Gid> Runtime::gids() const { return driver_->addresses().gids(); }

@@ -44,6 +44,8 @@ class Runtime {
   static Result<Handle> open(size_t device);
   /// Null until this process has tried to open some device.
   static Runtime* current(size_t device = 0);
+  /// The process is about to end or exec without exit handlers: sends what waits. Safe after vfork.
+  static void flush_before_leaving();
 
   size_t device() const { return device_; }  ///< No lock.
 
@@ -74,7 +76,12 @@ class Runtime {
   /// When the program polls `queue` and it is empty. Handles a bounded batch. A caller that has long found
   /// nothing may give up the lock and the core for a moment.
   void drive_from_poll(const engine::CompletionQueue& queue);
-  /// The program armed a completion queue, or is about to block on a channel: it may stop polling.
+  /// The program armed a completion queue, so it may stop polling.
+  void note_arming();
+  /// The program asks a channel for an event, and `events`, the count of those that wait there, is 0. If the
+  /// call may block, this first looks for one for a moment.
+  void await_event(const std::atomic<size_t>& events, bool may_block);
+  /// The program is about to block on something else.
   void prepare_to_sleep();
   /// Handles what has arrived and sends what waits. Call it before and after anything else that changes
   /// queue pairs or keys (modify, destroy, deregister), and after send_mad() outside a hook.

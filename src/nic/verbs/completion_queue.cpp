@@ -62,7 +62,7 @@ int request_notification(ibv_cq* cq, int solicited_only) {
   const std::lock_guard lock(queue.runtime);
   queue.entries.arm(solicited_only != 0);
   // Without a channel nobody can sleep on it.
-  if (queue.channel != nullptr) queue.runtime.prepare_to_sleep();
+  if (queue.channel != nullptr) queue.runtime.note_arming();
   return 0;
 }
 
@@ -143,9 +143,10 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
     report(__func__, refuse(EINVAL, "the channel was made before fork, by the parent process"));
     return -1;
   }
-  {
+  if (events->count() == 0) {
+    const bool may_block = events->blocks();
     const std::lock_guard lock(runtime);
-    runtime.prepare_to_sleep();
+    runtime.await_event(events->count(), may_block);
   }
   const auto event = events->pop();
   if (!event) return -1;

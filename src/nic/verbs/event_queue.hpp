@@ -25,6 +25,9 @@ class EventQueue {
   explicit EventQueue(os::Descriptor counter) : counter_(std::move(counter)) {}
 
   int descriptor() const { return counter_.get(); }
+  const std::atomic<size_t>& count() const { return count_; }
+  /// False if the program has made the descriptor non-blocking.
+  bool blocks() const;
   void push(Event event);
   /// Blocks, or not, as read() on the descriptor does; nothing, with errno set, if that fails. The event
   /// then counts as unacknowledged.
@@ -37,6 +40,7 @@ class EventQueue {
   os::Descriptor counter_;
   runtime::Lock lock_;
   std::deque<Event> events_;
+  std::atomic<size_t> count_ = 0;  ///< Of events_, for reading without the lock.
 };
 
 }  // namespace verbena::nic::verbs

@@ -55,6 +55,8 @@ void LiveSwitch::run(int stop) {
     device_->handle_timers(now_);
     flush();
     port_->handle_timers(now_);
+    joiner_.flush();
+    flush();
     control_->tidy(now_);
     if (!busy) {
       port_->flush_capture();

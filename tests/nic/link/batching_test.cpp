@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/engine/scheduling/lane.hpp"
-#include "nic/runtime/habit.hpp"
+#include "nic/runtime/call_predictor.hpp"
 
 namespace verbena::nic::link {
 namespace {
@@ -14,12 +14,12 @@ using namespace std::chrono_literals;
 struct PostingProgram {
   void come_back_after(Duration away, int times = 1) {
     for (int i = 0; i < times; ++i) {
-      habit.note_leaving(now);
-      habit.note_call(now += away);
+      predictor.note_leaving(now);
+      predictor.note_call(now += away);
     }
   }
 
-  runtime::Habit habit{1us, 16, 256};
+  runtime::CallPredictor predictor{1us, 16, 256};
   Time now;
 };
 
@@ -27,20 +27,20 @@ TEST(Batching, SurvivesAnInterruptButNotAProgramThatStaysAway) {
   PostingProgram program;
   program.come_back_after(100ns, 100);
   program.come_back_after(5us);
-  EXPECT_TRUE(program.habit.trusted());
+  EXPECT_TRUE(program.predictor.trusted());
   program.come_back_after(5us, 20);
-  EXPECT_FALSE(program.habit.trusted());
+  EXPECT_FALSE(program.predictor.trusted());
   program.come_back_after(100ns, 100);
   program.come_back_after(1ms);
-  EXPECT_FALSE(program.habit.trusted());
+  EXPECT_FALSE(program.predictor.trusted());
 }
 
 TEST(Batching, JudgesCallsThatWereNotTimedTogether) {
   PostingProgram program;
   const auto come_back_twenty_times = [&](Duration each) {
-    program.habit.note_leaving(program.now);
-    program.habit.note_call(program.now += 20 * each, 20);
-    return program.habit.trusted();
+    program.predictor.note_leaving(program.now);
+    program.predictor.note_call(program.now += 20 * each, 20);
+    return program.predictor.trusted();
   };
   EXPECT_TRUE(come_back_twenty_times(900ns));
   EXPECT_FALSE(come_back_twenty_times(5us));

@@ -37,16 +37,9 @@ killed() {
   short_pingpong
 }
 
-stopped() {
-  start_transfer
-  kill -STOP "${PID[server]}"
-  expect_retries_exceeded
-  stop server
-}
-
-# Longer than a full ring is waited for, and well within the queue pair's time-outs.
+# Longer than a full ring is waited for, and than all of the queue pair's time-outs.
 paused() {
-  start_transfer -u 17
+  start_transfer -u 12
   kill -STOP "${PID[server]}"
   sleep 0.7
   kill -CONT "${PID[server]}"
@@ -99,4 +92,4 @@ check() {
   "${1#*-}"
 }
 
-in_parallel check {shm,udp}-{killed,stopped,paused,full_disk,other_user}
+in_parallel check {shm,udp}-{killed,paused,full_disk,other_user}

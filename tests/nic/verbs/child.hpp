@@ -8,10 +8,10 @@
 
 namespace verbena::verbs_test {
 
-/// A forked child, and a socket to it. It must end without a failure.
+/// A forked child, and a socket to it. It must end without a failure, or by the signal named.
 class Child {
  public:
-  explicit Child(const std::function<void(const Child& parent)>& body) {
+  explicit Child(const std::function<void(const Child& parent)>& body, int last_signal = 0) : last_signal_(last_signal) {
     int sockets[2];
     must(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets));
     std::fflush(nullptr);
@@ -27,7 +27,7 @@ class Child {
     close(socket_);
     int status = -1;
     waitpid(id_, &status, 0);
-    EXPECT_EQ(status, 0);
+    EXPECT_EQ(status, last_signal_);
   }
 
   pid_t id() const { return id_; }
@@ -45,6 +45,7 @@ class Child {
   }
 
  private:
+  int last_signal_;
   pid_t id_;
   int socket_;
 };

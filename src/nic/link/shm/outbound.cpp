@@ -99,7 +99,9 @@ void Outbound::begin_without_room(Time now) {
   if (give_up_at_ == kNever) give_up_at_ = now + kPatience;
   stuck_ = now >= give_up_at_;
   if (stuck_) return explain_once("the process takes no packets; it may be stopped");
-  room_packets = 0;
+  // Acknowledgements may take half of the spare room.
+  room_packets = ring_->writer.has_room(kSpareRecords / 2) ? 1 : 0;
+  room_bytes = 0;
 }
 
 bool Outbound::send(const wire::Packet& packet) {
@@ -110,6 +112,7 @@ bool Outbound::send(const wire::Packet& packet) {
       take_room_of(*detour_);
       return readable;
     }
+    overruns_ += ring_.has_value();
     counters_.packets_undeliverable += packet.count;
     return true;
   }

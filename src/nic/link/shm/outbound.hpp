@@ -16,7 +16,7 @@ namespace verbena::nic::link::shm {
 /// The way to whichever process has one slot. It outlives that process, and connects to the next.
 ///
 /// A full ring holds the sender back. If the peer is gone, or has long taken nothing, packets are lost
-/// instead, as on a wire, so that the queue pairs' own time-outs run. If either process has nothing to
+/// instead, as on a wire, so that datagrams to others do not wait behind them. If either process has nothing to
 /// make a ring with, packets take the detour.
 class Outbound final : public Outlet, public os::Watcher {
  public:
@@ -28,6 +28,9 @@ class Outbound final : public Outlet, public os::Watcher {
   /// Makes the ring, or takes the detour. It fails if neither leads to a process of this user.
   Result<> connect(Time now);
   bool is_detoured() const { return detoured_at_.has_value(); }
+
+  /// The packets that were dropped because the ring stayed full.
+  uint32_t overruns() const { return overruns_; }
 
   void begin(Time now) override;
   bool send(const wire::Packet& packet) override;
@@ -56,6 +59,7 @@ class Outbound final : public Outlet, public os::Watcher {
 
   std::optional<Attachment> ring_;
   Time give_up_at_ = kNever;
+  uint32_t overruns_ = 0;
   bool stuck_ = false;
   uint8_t slot_;
   const Listener& own_;

@@ -22,6 +22,11 @@ class ShmLink final : os::Watcher {
   /// Before the first outbound().
   void set_detour(Detour& detour);
   Outbound& outbound(uint8_t slot);
+  uint32_t overruns(uint8_t slot) const {
+    return outbound_by_slot_[slot] != nullptr ? outbound_by_slot_[slot]->overruns() : 0;
+  }
+  /// What is added to it is served too.
+  os::Poller& poller() { return poller_; }
 
   /// A bounded batch from each ring. True if there was anything.
   bool receive(Receiver& receiver) {

@@ -1,5 +1,6 @@
 #include "nic/link/udp/udp_link.hpp"
 
+#include <linux/sock_diag.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -194,6 +195,17 @@ bool UdpLink::drain_others(Receiver& receiver) {
     found |= drain(*static_cast<Endpoint*>(event.data.ptr), receiver, kStreamingDatagrams);
   }
   return found;
+}
+
+uint32_t UdpLink::overruns() const {
+  uint32_t drops = 0;
+  for (const auto& endpoint : endpoints_) {
+    std::array<uint32_t, SK_MEMINFO_VARS> memory{};
+    socklen_t size = sizeof memory;
+    getsockopt(endpoint->socket.get(), SOL_SOCKET, SO_MEMINFO, memory.data(), &size);
+    drops += memory[SK_MEMINFO_DROPS];
+  }
+  return drops;
 }
 
 Result<> UdpLink::join(const wire::Address& group) {

@@ -38,6 +38,10 @@ class UdpLink final : public Outlet {
   std::array<int, 2> descriptors() const { return {endpoints_.front()->socket.get(), poller_.get()}; }
   /// Delivers a bounded batch. False if nothing had arrived. The receiver may send, but not join or leave.
   bool receive(Receiver& receiver);
+  /// The next receive() looks at each socket, also those that are seldom used.
+  void look_everywhere() { receives_since_others_ = 0; }
+  /// The datagrams that the kernel has dropped at these sockets.
+  uint32_t overruns() const;
 
   /// A group is joined once, and left once.
   Result<> join(const wire::Address& group);

@@ -9,7 +9,7 @@ namespace verbena::nic::runtime {
 ///
 /// Among pollers a yield is best: each hands the core back within microseconds. A compiler keeps it for
 /// milliseconds, so once a yield has met such a neighbour, short naps take its place for a while.
-class Courtesy {
+class Backoff {
  public:
   /// For how long to look for work before give_way().
   Duration patience(Time now) const { return naps(now) ? kSpinBeforeNap : spin_before_yield_; }

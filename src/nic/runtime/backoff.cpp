@@ -1,4 +1,4 @@
-#include "nic/runtime/courtesy.hpp"
+#include "nic/runtime/backoff.hpp"
 
 #include <sched.h>
 
@@ -20,14 +20,14 @@ constexpr Duration kFriendlyYield = 500us;
 /// Trying a yield again may waste one part in this many of the time.
 constexpr int kNapsForEachLoss = 32;
 constexpr Duration kLongestNapping = 2s;
-constexpr Duration kCourtesyNap = 5us;
+constexpr Duration kShortestNap = 5us;
 
 }  // namespace
 
-void Courtesy::give_way(BiasedLock& lock, Time now) {
+void Backoff::give_way(BiasedLock& lock, Time now) {
   const bool napping = naps(now);
   lock.unlock();
-  napping ? os::nap(kCourtesyNap) : void(sched_yield());
+  napping ? os::nap(kShortestNap) : void(sched_yield());
   const Duration away = os::now() - now;
   lock.lock();
   if (napping) return;

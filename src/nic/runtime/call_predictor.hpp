@@ -10,9 +10,9 @@ namespace verbena::nic::runtime {
 
 /// Learns whether the program, after some kind of call, calls again at once. Only then may work wait for that
 /// next call. Each time that trust was wrong, it takes twice as long to earn.
-class Habit {
+class CallPredictor {
  public:
-  constexpr Habit(Duration at_once, uint32_t least_streak, uint32_t most_streak)
+  constexpr CallPredictor(Duration at_once, uint32_t least_streak, uint32_t most_streak)
       : at_once_(at_once), least_(least_streak), most_(most_streak), needed_(least_streak) {}
 
   bool trusted() const { return streak_ >= needed_; }
