@@ -19,6 +19,11 @@ from frame.rounds import Record, run_section
 
 RESULTS_VERSION = 1
 PLOTTED_SECTION = "speed"
+# The README's rows, by section.
+HEADLINES = {
+    "speed": ["shm_send_latency", "shm_event_latency", "shm_send_rate", "shm_write_65536", "udp_send_latency",
+              "udp_write_65536"],
+}
 
 
 def find_sections() -> dict[str, Section]:
@@ -38,7 +43,7 @@ def parse_arguments(known: dict[str, Section]) -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="TEXT", help="only the rows whose id contains this")
     parser.add_argument("--out", type=Path, default=programs.BUILD / "results", metavar="DIR",
                         help="where to write (build/results)")
-    parser.add_argument("--docs", action="store_true", help="also refresh docs/performance.md")
+    parser.add_argument("--docs", action="store_true", help="also refresh the manual and the README")
     parser.add_argument("--check", action="store_true", help="exit with 1 if a target is missed")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in known]:
@@ -92,6 +97,8 @@ def write_results(results: dict[str, Record], out: Path, docs: bool) -> None:
     (out / "results.md").write_text("\n".join(blocks.values()))
     if docs:
         report.refresh_page(programs.ROOT / "docs/performance.md", blocks)
+        report.refresh_page(programs.ROOT / "README.md", {name: report.headlines(results[name], ids)
+                                                          for name, ids in HEADLINES.items() if name in results})
     if PLOTTED_SECTION in results:
         for path in [out / "results.svg"] + [programs.ROOT / "docs/performance.svg"] * docs:
             path.write_text(plot.svg(results[PLOTTED_SECTION]["rows"]))

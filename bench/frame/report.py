@@ -52,6 +52,14 @@ def markdown(section: Record) -> str:
     return f"## {section['title']}\n\n{section['method']}\n\n{table(section)}"
 
 
+def headlines(section: Record, ids: list[str]) -> str:
+    """A short table for the README."""
+    lines = ["| What | Verbena | Beside, in the same run |", "| --- | --- | --- |"]
+    rows = {row["id"]: cells_of(row) for row in section["rows"]}
+    lines += ["| {What} | {Verbena} | {Beside} |".format_map({"Beside": ""} | rows[key]) for key in ids]
+    return "\n".join(lines) + "\n"
+
+
 def describe_machine(machine: Record) -> str:
     return "Machine: {processor}, {cores} cores, Linux {kernel}.\n".format_map(machine)
 

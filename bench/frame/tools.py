@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from frame.model import Probe, Spoilt
-from frame.programs import PairOutput, fresh_port, numbers_in, on_verbena, run_pair
+from frame.programs import PairOutput, fresh_port, helper, numbers_in, on_verbena, run_for_figures, run_pair
 
 PERFTEST_ROW = r"^ *(\d+\s+\d+(?:\s+(?:[\d.]+|inf|-?nan)){3,})\s*$"
 
@@ -29,6 +29,8 @@ def perftest_figures(output: str) -> dict[str, float]:
     if not 0 < columns[4] < math.inf:
         raise Spoilt("perftest could not measure the processor's frequency")
     if "t_typical" in output:
+        if not columns[2] <= columns[4] <= columns[7] <= columns[3]:
+            raise Spoilt("perftest's least time, median, 99th percentile and greatest time are out of order")
         return {"us": columns[4], "mean_us": columns[5], "p99_us": columns[7], "max_us": columns[3]}
     gigabytes = columns[0] * columns[4] / 1e3
     return {"GB/s": gigabytes, "Gb/s": 8 * gigabytes, "M/s": columns[4]}
@@ -46,13 +48,30 @@ def run_ucx(transport: str, test: str, size: int, iterations: int, rank: int = 5
     return run_pair(server, [*server, *options.split()], port)
 
 
-def ucx(transport: str, test: str, size: int, iterations: int, rank: int = 50) -> Probe:
-    """`rank` is the percentile that "us" gives."""
+def ucx_figures(output: str, size: int) -> dict[str, float]:
+    columns = numbers_in(output.replace(",", " "), r"^ *(\d+(?: +[\d.]+){7})$")
+    return {"us": columns[1], "GB/s": columns[7] * size / 1e9, "M/s": columns[7] / 1e6}
+
+
+def ucx(transport: str, test: str, size: int, iterations: int) -> Probe:
+    return Probe(f"UCX `{test}`, {transport}",
+                 lambda: ucx_figures(run_ucx(transport, test, size, iterations).client, size))
+
+
+def ucx_tail(transport: str, iterations: int) -> Probe:
+    """UCX gives one percentile a run, so a second run checks it."""
     def measure() -> dict[str, float]:
-        output = run_ucx(transport, test, size, iterations, rank).client.replace(",", " ")
-        columns = numbers_in(output, r"^ *(\d+(?: +[\d.]+){7})$")
-        return {"us": columns[1], "GB/s": columns[7] * size / 1e9, "M/s": columns[7] / 1e6}
-    return Probe(f"UCX `{test}`, {transport}", measure)
+        median, tail = (ucx_figures(run_ucx(transport, "tag_lat", 8, iterations, rank).client, 8)["us"]
+                        for rank in (50, 99))
+        if tail < median:
+            raise Spoilt(f"UCX's 99th percentile, {tail} us, is below its median of {median} us")
+        return {"p99_us": tail}
+    return Probe(f"UCX `tag_lat`, {transport}", measure)
+
+
+def limit(name: str, test: str) -> Probe:
+    """What the machine does without Verbena."""
+    return Probe(name, lambda: run_for_figures([helper("limits"), test]))
 
 
 def run_iperf3(amount: str) -> PairOutput:

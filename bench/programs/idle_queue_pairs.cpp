@@ -9,39 +9,26 @@
 #include <thread>
 #include <vector>
 
-#include "lib/verbs/verbs.hpp"
+#include "bench_device.hpp"
 #include "os/clock.hpp"
 
 namespace verbena {
 namespace {
 
 using namespace std::chrono_literals;
+using bench::require;
 
 constexpr int kIdleQueuePairs = 10'000;
 constexpr uint32_t kBusyDepth = 128;
 constexpr int kAlternations = 4;
-constexpr int kWriteAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
-
-void require(bool done, const char* action) {
-  if (done) return;
-  std::fprintf(stderr, "idle_queue_pairs: cannot %s\n", action);
-  std::exit(1);
-}
 
 size_t heap_bytes() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
 class Workbench {
  public:
   Workbench() {
-    ibv_device** devices = ibv_get_device_list(nullptr);
-    require(devices != nullptr && devices[0] != nullptr, "find a device; run this under `verbena run`");
-    context_.reset(ibv_open_device(devices[0]));
-    ibv_free_device_list(devices);
-    require(context_ && ibv_query_gid(context_.get(), 1, 0, &gid_) == 0, "open the device");
-    domain_.reset(ibv_alloc_pd(context_.get()));
-    completions_.reset(ibv_create_cq(context_.get(), kBusyDepth, nullptr, nullptr, 0));
-    memory_ = lib::verbs::Memory::allocate(domain_.get(), 4096, kWriteAccess).value_or(lib::verbs::Memory());
-    require(completions_ && !memory_.bytes().empty(), "create a completion queue and a region");
+    completions_.reset(ibv_create_cq(device_.context.get(), kBusyDepth, nullptr, nullptr, 0));
+    require(completions_ != nullptr, "create a completion queue");
     add_connected_pair(kBusyDepth);
     queue_pairs_.reserve(2 + kIdleQueuePairs);
   }
@@ -70,45 +57,19 @@ class Workbench {
 
  private:
   void add_connected_pair(uint32_t depth) {
-    ibv_qp_init_attr spec{
-        .send_cq = completions_.get(),
-        .recv_cq = completions_.get(),
-        .cap = {.max_send_wr = depth, .max_recv_wr = depth, .max_send_sge = 1, .max_recv_sge = 1},
-        .qp_type = IBV_QPT_RC};
-    ibv_qp* one = queue_pairs_.emplace_back(ibv_create_qp(domain_.get(), &spec)).get();
-    ibv_qp* other = queue_pairs_.emplace_back(ibv_create_qp(domain_.get(), &spec)).get();
-    require(one != nullptr && other != nullptr, "create a queue pair");
-    connect(one, other->qp_num);
-    connect(other, one->qp_num);
+    ibv_qp* one = queue_pairs_.emplace_back(device_.create_queue_pair(completions_.get(), depth)).get();
+    ibv_qp* other = queue_pairs_.emplace_back(device_.create_queue_pair(completions_.get(), depth)).get();
+    device_.connect(one, other->qp_num);
+    device_.connect(other, one->qp_num);
     ibv_wc none;
     ibv_poll_cq(completions_.get(), 1, &none);
   }
 
-  void connect(ibv_qp* queue_pair, uint32_t peer) const {
-    ibv_qp_attr attributes{.path_mtu = IBV_MTU_1024,
-                           .dest_qp_num = peer,
-                           .qp_access_flags = kWriteAccess,
-                           .ah_attr = {.grh = {.dgid = gid_, .hop_limit = 64}, .is_global = 1, .port_num = 1},
-                           .port_num = 1,
-                           .timeout = 14,
-                           .retry_cnt = 7};
-    const std::pair<ibv_qp_state, int> steps[] = {
-        {IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS},
-        {IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER},
-        {IBV_QPS_RTS,
-         IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC}};
-    for (const auto& [state, mask] : steps) {
-      attributes.qp_state = state;
-      require(ibv_modify_qp(queue_pair, &attributes, IBV_QP_STATE | mask) == 0, "connect a queue pair");
-    }
-  }
-
   void write_one_batch() {
-    const auto address = reinterpret_cast<uintptr_t>(memory_.bytes().data());
-    ibv_sge part{address, 8, memory_.local_key()};
+    const auto address = reinterpret_cast<uintptr_t>(device_.memory.bytes().data());
+    ibv_sge part{address, 8, device_.memory.local_key()};
     ibv_send_wr request{.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
-    request.wr.rdma = {address + 64, memory_.remote_key()};
+    request.wr.rdma = {address + 64, device_.memory.remote_key()};
     for (uint32_t posted = 1; posted <= kBusyDepth; ++posted) {
       request.send_flags = posted == kBusyDepth ? IBV_SEND_SIGNALED : 0;
       ibv_send_wr* refused = nullptr;
@@ -120,11 +81,8 @@ class Workbench {
     require(completion.status == IBV_WC_SUCCESS, "complete a WRITE");
   }
 
-  lib::verbs::Context context_;
-  ibv_gid gid_{};
-  lib::verbs::Domain domain_;
+  bench::Device device_;
   lib::verbs::CompletionQueue completions_;
-  lib::verbs::Memory memory_;
   std::vector<lib::verbs::QueuePair> queue_pairs_;
 };
 

@@ -1,6 +1,7 @@
-// limits memcpy|cache-line|udp-latency|udp-bandwidth: what the machine can do without Verbena, as JSON.
+// limits TEST: what the machine can do without Verbena, as JSON.
 
 #include <netinet/udp.h>
+#include <sys/eventfd.h>
 
 #include <atomic>
 #include <cstring>
@@ -12,6 +13,7 @@
 #include "nic/link/addresses.hpp"
 #include "os/clock.hpp"
 #include "os/descriptor.hpp"
+#include "wake_ups.hpp"
 
 namespace verbena {
 namespace {
@@ -71,6 +73,41 @@ void measure_cache_line() {
   });
 }
 
+/// Two processes that wake each other in turn.
+void measure_eventfd() {
+  constexpr int kRoundTrips = 20'000;
+  const int there = eventfd(0, 0);
+  const int back = eventfd(0, 0);
+  eventfd_t count = 0;
+  const pid_t partner = fork();
+  if (partner == 0) {
+    for (int trip = 0; trip < kRoundTrips && eventfd_read(there, &count) == 0; ++trip) eventfd_write(back, 1);
+    _exit(0);
+  }
+  Histogram times;
+  for (int trip = 0; trip < kRoundTrips; ++trip) {
+    const Time start = os::now();
+    eventfd_write(there, 1);
+    eventfd_read(back, &count);
+    times.add(os::now() - start);
+  }
+  waitpid(partner, nullptr, 0);
+  const double cpu = bench::cpu_microseconds(RUSAGE_SELF) + bench::cpu_microseconds(RUSAGE_CHILDREN);
+  fmt::print("{{\"us\": {}, \"cpu_us\": {}}}\n", times.percentile_us(0.5) / 2, cpu / 2 / kRoundTrips);
+}
+
+void measure_rare_eventfd() {
+  const int bell = eventfd(0, EFD_SEMAPHORE);
+  bench::RareMessages messages;
+  eventfd_t count = 0;
+  const pid_t receiver = fork();
+  if (receiver == 0) {
+    messages.receive([&] { eventfd_read(bell, &count); });
+    _exit(0);
+  }
+  messages.send([&] { eventfd_write(bell, 1); }, receiver);
+}
+
 struct BareSocket {
   BareSocket() {
     socklen_t size = name.size();
@@ -120,15 +157,15 @@ void measure_udp_bandwidth() {
 }  // namespace verbena
 
 int main(int count, char** words) {
-  const std::pair<std::string_view, void (*)()> tests[] = {{"memcpy", verbena::measure_memcpy},
-                                                           {"cache-line", verbena::measure_cache_line},
-                                                           {"udp-latency", verbena::measure_udp_latency},
-                                                           {"udp-bandwidth", verbena::measure_udp_bandwidth}};
+  const std::pair<std::string_view, void (*)()> tests[] = {
+      {"memcpy", verbena::measure_memcpy},           {"cache-line", verbena::measure_cache_line},
+      {"udp-latency", verbena::measure_udp_latency}, {"udp-bandwidth", verbena::measure_udp_bandwidth},
+      {"eventfd", verbena::measure_eventfd},         {"rare-eventfd", verbena::measure_rare_eventfd}};
   for (const auto& [name, measure] : tests) {
     if (count != 2 || name != words[1]) continue;
     measure();
     return 0;
   }
-  std::fputs("usage: limits memcpy|cache-line|udp-latency|udp-bandwidth\n", stderr);
+  std::fputs("usage: limits memcpy|cache-line|udp-latency|udp-bandwidth|eventfd|rare-eventfd\n", stderr);
   return 2;
 }

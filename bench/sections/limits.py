@@ -1,12 +1,7 @@
 from functools import partial
 
 from frame.model import Probe, Row, Section
-from frame.programs import helper, run_for_figures
-from frame.tools import cpu_cost, perftest, run_iperf3, run_perftest, run_ucx
-
-
-def limit(name: str, test: str) -> Probe:
-    return Probe(name, lambda: run_for_figures([helper("limits"), test]))
+from frame.tools import cpu_cost, limit, perftest, run_iperf3, run_perftest, run_ucx
 
 
 def write_cost(link: str) -> Probe:
@@ -39,4 +34,4 @@ SECTION = Section(
     "Beside the machine's limits",
     "The bare UDP programs poll, as perftest does, and have no headers, CRC, acknowledgements or placement. "
     "CPU time is that of both ends, in user mode and in the kernel, less what a very short run takes.",
-    rows, order=11)
+    rows, order=13)

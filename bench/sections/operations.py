@@ -11,14 +11,8 @@ def rows() -> list[Row]:
             key = f"{link}_{program.split('_')[1]}"
             found += [Row(f"{key}_latency", f"{link}, 8 B {name}, round trip", "µs", probe["us"]),
                       Row(f"{key}_p99", f"{link}, 8 B {name}, 99th percentile", "µs", probe["p99_us"])]
-        found += [
-            Row(f"{link}_read_bandwidth", f"{link}, 64 KiB READ", "GB/s",
-                perftest(options, "ib_read_bw -s 65536 -n 20000")["GB/s"]),
-            Row(f"{link}_atomic_rate", f"{link}, fetch-and-add", "M/s",
-                perftest(options, f"ib_atomic_bw -n {200_000 * scale}")["M/s"]),
-        ]
-    found.append(Row("udp_write_latency", "udp, 8 B WRITE, one way", "µs",
-                     perftest("--link udp", "ib_write_lat -s 8 -n 5000")["us"]))
+        found.append(Row(f"{link}_atomic_rate", f"{link}, fetch-and-add", "M/s",
+                         perftest(options, f"ib_atomic_bw -n {200_000 * scale}")["M/s"]))
     return found
 
 

@@ -29,13 +29,17 @@ def result_of(row):
 
 class Rounds(unittest.TestCase):
     def test_the_ratio_is_the_median_of_each_rounds_ratio(self):
-        ours, peer = replaying(*map(latency, (2, 9, 4))), replaying(*map(latency, (2, 3, 1)))
+        ours, peer = replaying(*map(latency, (2, 4.5, 4))), replaying(*map(latency, (2, 1.5, 1)))
         result = result_of(Row("id", "title", "us", ours["us"], peer["us"], at_most(2.5)))
         self.assertEqual(result["ratio"], {"median": 3, "min": 1, "max": 4, "rounds": [1, 3, 4]})
         self.assertFalse(result["target"]["met"])
 
     def test_a_latency_run_without_a_clock_is_repeated(self):
         ours = replaying(latency(1), UNCALIBRATED_LATENCY, latency(2), latency(3))
+        self.assertEqual(result_of(Row("id", "title", "us", ours["us"]))["ours"]["rounds"], [1, 2, 3])
+
+    def test_a_run_whose_99th_percentile_is_below_its_median_is_repeated(self):
+        ours = replaying(*map(latency, (1, 6, 2, 3)))
         self.assertEqual(result_of(Row("id", "title", "us", ours["us"]))["ours"]["rounds"], [1, 2, 3])
 
     def test_a_bandwidth_run_without_a_clock_is_repeated(self):

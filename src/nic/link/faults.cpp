@@ -83,9 +83,7 @@ class FaultStage::Gate final : public Outlet {
     const bool filled = is_full();
     next_.flush();
     if (filled) next_.begin(now);
-    retry_at_ = filled && is_full() && !(line_.empty() && aside_.empty())
-                    ? now + kFullOutletPause
-                    : Time{};
+    retry_at_ = filled && is_full() && !(line_.empty() && aside_.empty()) ? now + kFullOutletPause : Time{};
   }
 
  private:

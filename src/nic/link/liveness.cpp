@@ -47,7 +47,8 @@ engine::PeerSilence Liveness::judge(const wire::Address& address, uint8_t slot, 
   if (now < peer.asked_at + kAskAgainAfter) return kBehind;
   peer.asked_at = now;
   // The last packets of one that has died may still wait here.
-  if (!send(slot, {.asked_at = now, .slot = port_.slot()})) heard_.push_back({now, 0, slot, 0, Kind::kAnswer});
+  if (!send(slot, {.asked_at = now, .slot = port_.slot()}))
+    heard_.push_back({now, 0, slot, 0, Kind::kAnswer});
   return kBehind;
 }
 

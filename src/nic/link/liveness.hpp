@@ -13,14 +13,15 @@ class Port;
 
 /// Tells a peer on this host that has not run from a queue pair that will never answer.
 ///
-/// A NIC answers whatever its host is doing, and a process cannot. So at a time-out we ask the peer's process,
-/// past the links and their faults, to catch up: to read all that has come, give each of its queue pairs a
-/// turn, and then say so. Only a silence that outlasts this uses up a retry.
+/// A NIC answers whatever its host is doing, and a process cannot. So at a time-out we ask the peer's
+/// process, past the links and their faults, to catch up: to read all that has come, give each of its queue
+/// pairs a turn, and then say so. Only a silence that outlasts this uses up a retry.
 class Liveness final : os::Watcher {
  public:
   /// `poller` must outlive it.
   static Result<std::unique_ptr<Liveness>> open(Port& port, Receiver& owner, os::Poller& poller);
-  Liveness(Port& port, Receiver& owner, os::Descriptor socket) : port_(port), owner_(owner), socket_(std::move(socket)) {}
+  Liveness(Port& port, Receiver& owner, os::Descriptor socket)
+      : port_(port), owner_(owner), socket_(std::move(socket)) {}
 
   engine::PeerSilence judge(const wire::Address& address, uint8_t slot, Time sent_at, Time now);
 

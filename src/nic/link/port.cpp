@@ -285,7 +285,8 @@ uint32_t Port::overruns(uint8_t slot) const { return shm_->overruns(slot) + (udp
 
 std::vector<LaneId> Port::lanes_to(uint8_t slot) const {
   std::vector<LaneId> lanes;
-  if (const auto shared = shared_lanes_.find(slot); shared != shared_lanes_.end()) lanes.push_back(shared->second);
+  if (const auto shared = shared_lanes_.find(slot); shared != shared_lanes_.end())
+    lanes.push_back(shared->second);
   for (const auto& [name, peer] : peers_) {
     if (name.second == slot && peer.udp_lane) lanes.push_back(*peer.udp_lane);
   }

@@ -19,10 +19,13 @@ VERBENA_FLUSH_BEFORE(void, _Exit, (int status), (status))
 VERBENA_FLUSH_BEFORE(void, quick_exit, (int status), (status))
 VERBENA_FLUSH_BEFORE(int, execv, (const char* path, char* const* words), (path, words))
 VERBENA_FLUSH_BEFORE(int, execvp, (const char* file, char* const* words), (file, words))
-VERBENA_FLUSH_BEFORE(int, execve, (const char* path, char* const* words, char* const* names), (path, words, names))
-VERBENA_FLUSH_BEFORE(int, execvpe, (const char* file, char* const* words, char* const* names), (file, words, names))
+VERBENA_FLUSH_BEFORE(int, execve, (const char* path, char* const* words, char* const* names),
+                     (path, words, names))
+VERBENA_FLUSH_BEFORE(int, execvpe, (const char* file, char* const* words, char* const* names),
+                     (file, words, names))
 VERBENA_FLUSH_BEFORE(int, fexecve, (int file, char* const* words, char* const* names), (file, words, names))
-VERBENA_FLUSH_BEFORE(int, execveat, (int folder, const char* path, char* const* words, char* const* names, int flags),
+VERBENA_FLUSH_BEFORE(int, execveat,
+                     (int folder, const char* path, char* const* words, char* const* names, int flags),
                      (folder, path, words, names, flags))
 
 namespace {
@@ -43,13 +46,13 @@ int with_words(const char* first, va_list* rest, Call call) {
 
 }  // namespace
 
-#define VERBENA_LIST_EXEC(name, call)                                             \
+#define VERBENA_LIST_EXEC(name, call)                                                                     \
   extern "C" [[gnu::visibility("default")]] int name(const char* path, const char* first, ...) noexcept { \
-    va_list rest;                                                                 \
-    va_start(rest, first);                                                        \
-    const int result = with_words(first, &rest, [&](char** words) { return call; }); \
-    va_end(rest);                                                                 \
-    return result;                                                                \
+    va_list rest;                                                                                         \
+    va_start(rest, first);                                                                                \
+    const int result = with_words(first, &rest, [&](char** words) { return call; });                      \
+    va_end(rest);                                                                                         \
+    return result;                                                                                        \
   }
 
 VERBENA_LIST_EXEC(execl, interposed_execv(path, words))

@@ -18,9 +18,12 @@ class Lock {
     return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
   }
   bool try_lock_until(Time deadline) { return wait(deadline); }
-  void unlock() { 
- held_.store(false, std::memory_order_release);
- if (has_sleeper_.load(std::memory_order_relaxed) != 0) [[unlikely]] { wake_sleepers(); } }
+  void unlock() {
+    held_.store(false, std::memory_order_release);
+    if (has_sleeper_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+      wake_sleepers();
+    }
+  }
 
   /// A thread that takes the lock in a tight loop should stand back while this holds.
   bool contended() const { return waiters_.load(std::memory_order_relaxed) != 0; }

@@ -145,7 +145,8 @@ bool ProgressThread::sleep_until(Time deadline) {
   const auto [peers, socket, other_sockets] = port.descriptors();
   std::array<pollfd, 4> watched = {{{.fd = alarm_.get(), .events = POLLIN}, peers, socket, other_sockets}};
   const Time now = driver_.now();
-  if (standing_by_ && driver_.udp_is_warm(now + Driver::kUdpStaysWarm / 2)) watched[2].fd = watched[3].fd = -1;
+  if (standing_by_ && driver_.udp_is_warm(now + Driver::kUdpStaysWarm / 2))
+    watched[2].fd = watched[3].fd = -1;
   if (deadline - now > kLongestNap) port.flush_capture();
   wakes_at_ = deadline;
 

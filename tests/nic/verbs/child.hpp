@@ -11,7 +11,8 @@ namespace verbena::verbs_test {
 /// A forked child, and a socket to it. It must end without a failure, or by the signal named.
 class Child {
  public:
-  explicit Child(const std::function<void(const Child& parent)>& body, int last_signal = 0) : last_signal_(last_signal) {
+  explicit Child(const std::function<void(const Child& parent)>& body, int last_signal = 0)
+      : last_signal_(last_signal) {
     int sockets[2];
     must(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets));
     std::fflush(nullptr);

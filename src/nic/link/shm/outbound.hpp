@@ -16,8 +16,8 @@ namespace verbena::nic::link::shm {
 /// The way to whichever process has one slot. It outlives that process, and connects to the next.
 ///
 /// A full ring holds the sender back. If the peer is gone, or has long taken nothing, packets are lost
-/// instead, as on a wire, so that datagrams to others do not wait behind them. If either process has nothing to
-/// make a ring with, packets take the detour.
+/// instead, as on a wire, so that datagrams to others do not wait behind them. If either process has nothing
+/// to make a ring with, packets take the detour.
 class Outbound final : public Outlet, public os::Watcher {
  public:
   /// `detour` may be null.
