@@ -7,6 +7,7 @@ foreach(folder
     os
     nic
     sim/model sim/fabric sim/host sim/workloads sim/input sim/report sim/experiments
+    hosted
     lib
     tools/common tools/perf tools/cast tools/switch tools/doctor tools/stat tools/cli)
   add_subdirectory(${folder})

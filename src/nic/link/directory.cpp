@@ -1,22 +1,9 @@
 #include "nic/link/directory.hpp"
 
-#include "core/wire/hello.hpp"
+#include "core/wire/steering.hpp"
 #include "os/clock.hpp"
 
 namespace verbena::nic::link {
-namespace {
-
-// The parts of a connection manager's message that say whom it is for (IBA volume 1, 12.6 and 12.11).
-constexpr size_t kMadClassOffset = 1;
-constexpr size_t kMadAttributeOffset = 16;
-constexpr size_t kLookupIdOffset = 24;
-constexpr size_t kServiceIdOffset = 32;
-constexpr std::byte kConnectionManagerClass{7};
-constexpr uint64_t kConnectRequest = 0x10;
-constexpr uint64_t kLookupRequest = 0x17;
-constexpr uint64_t kLookupReply = 0x18;
-
-}  // namespace
 
 Result<> Directory::announce(bool uses_shared_memory) {
   const auto incarnation =
@@ -53,17 +40,13 @@ std::vector<uint32_t> Directory::recipients(const wire::Address& home, const wir
   if (packet.destination_qp != wire::kManagementQp || packet.length != wire::kMadBytes) {
     return {slot_of(packet.destination_qp)};
   }
-  const std::byte* mad = packet.payload;
-  const uint64_t kind =
-      mad[kMadClassOffset] == kConnectionManagerClass ? load_big<2>(&mad[kMadAttributeOffset]) : 0;
-  if (kind == kConnectRequest || kind == kLookupRequest) {
+  const auto [service, slot] = wire::addressee_of(packet.payload);
+  if (service) {
     // If nobody has claimed the service, anybody can refuse.
-    const auto owner = board_.find(board_.topic("service", home, load_big<8>(&mad[kServiceIdOffset])));
+    const auto owner = board_.find(board_.topic("service", home, *service));
     if (owner) return {*owner};
     return {home == own_home() ? slot_ : board_.find(board_.topic("residents", home)).value_or(0)};
   }
-  const auto slot =
-      static_cast<uint32_t>(mad[kind == kLookupReply ? kLookupIdOffset : wire::kMadSteeringOffset]);
   return slot != 0 ? std::vector{slot} : board_.list(board_.topic("residents", home));
 }
 

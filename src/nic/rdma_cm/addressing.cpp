@@ -70,7 +70,8 @@ Result<> Addressing::bind(Identifier& id, const SocketAddress& address, bool may
       return refuse(EADDRNOTAVAIL, "{} is not one of the device's addresses; ibv_devinfo -v lists them",
                     to_string(address.address));
     }
-    id.device = &device;
+    // As in Linux, loopback picks no device that lives elsewhere. libfabric then offers the device's address.
+    if (*gid == address.address || link::is_loopback(*gid)) id.device = &device;
     id.source_gid = *gid;
   }
   id.source = address;

@@ -44,8 +44,12 @@ Picoseconds Switch::horizon() const {
   return network_.scheduler().horizon(programs_.empty() ? lead : 0);
 }
 
-[[gnu::flatten]] void Switch::handle_wake(Wake& wake) {
+void Switch::handle_wake(Wake& wake) {
   receiver_.alarm.note_rung(wake);
+  advance();
+}
+
+[[gnu::flatten]] Picoseconds Switch::advance() {
   if (sampler_ != nullptr && sampler_->finished()) sampler_ = nullptr;
   if (watchdog_.next_deadline() < network_.now() + kNanosecond) run_watchdog();
   const Picoseconds end = horizon();
@@ -62,6 +66,7 @@ Picoseconds Switch::horizon() const {
   }
   catch_up(end);
   set_alarm();
+  return programs_.empty() ? end : network_.now();
 }
 
 void Switch::set_alarm() {

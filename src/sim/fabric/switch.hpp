@@ -31,6 +31,8 @@ class Switch {
   }
 
   void handle_wake(Wake& wake);
+  /// Runs as far ahead as it can. All that it sends before the time that it returns is then on its links.
+  Picoseconds advance();
   void emit(const wire::Packet& packet);
   /// Its link has gone down or come up: what waits for it is lost, and so are its pauses.
   void reset(Port& port);

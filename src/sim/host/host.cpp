@@ -90,8 +90,10 @@ void Host::handle_state_touch(wire::Qpn queue_pair) { stalls_->touch(queue_pair,
   const std::span<HostPort> ports = mac_.ports();
   if (ports.empty()) return;
   now_ = present();
+  if (function_ != nullptr) function_->begin_wake();
   mac_.prefetch_arrivals();
   ports.size() == 1 ? advance(ports.first<1>()) : advance(ports);
+  if (function_ != nullptr) function_->end_wake();
 }
 
 Picoseconds Host::horizon() const {

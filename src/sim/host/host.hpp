@@ -11,6 +11,7 @@
 #include "sim/host/paths.hpp"
 #include "sim/host/stalls.hpp"
 #include "sim/host/transport.hpp"
+#include "sim/host/virtual_function.hpp"
 #include "sim/model/workload.hpp"
 
 namespace verbena::sim {
@@ -45,7 +46,15 @@ class Host final : public Machine, private engine::Host {
   void handle_route_change();
 
   const engine::Counters& counters() const { return nic_.counters(); }
-  const ContextCache* context_cache() const { return stalls_ ? &stalls_->cache() : nullptr; }
+  ContextCache* context_cache() { return stalls_ ? &stalls_->cache() : nullptr; }
+
+  /// From now on the host shares its ports, and does not run ahead.
+  void attach(VirtualFunction& function) {
+    function_ = &function;
+    lead_ = 0;
+  }
+  Mac& mac() { return mac_; }
+  void wake_at(Picoseconds time) { receiver_.alarm.set(std::max(time, network_.now())); }
 
  private:
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
@@ -83,6 +92,7 @@ class Host final : public Machine, private engine::Host {
   engine::Nic nic_;
   Mac mac_;
   std::unique_ptr<Stalls> stalls_;
+  VirtualFunction* function_ = nullptr;
 };
 
 }  // namespace verbena::sim

@@ -20,6 +20,8 @@ engine::NicConfig Transport::nic_config(NodeId host) const {
   engine::NicConfig config = settings.nic;
   config.mtu = scenario_.transport.mtu;
   config.seed = mix(scenario_.seed) + host;
+  // The upper half of the numbers is for programs.
+  if (!scenario_.programs.entries.empty()) config.qpn_count /= 2;
   config.report_touches = settings.context_cache != 0;
   if (settings.context_cache != 0) config.context_cache = settings.context_cache;
   return config;
@@ -55,6 +57,10 @@ uint32_t Transport::features(const Peer& peer) const {
 
 std::unique_ptr<engine::congestion::Controller> Transport::make_controller(const FlowKey& key,
                                                                            Rate line_rate) {
+  return scenario_.transport.congestion.make_controller(context(key, line_rate));
+}
+
+engine::congestion::Context Transport::context(const FlowKey& key, Rate line_rate) {
   const TransportSettings& transport = scenario_.transport;
   engine::congestion::Context context{
       .line_rate = line_rate,
@@ -66,7 +72,7 @@ std::unique_ptr<engine::congestion::Controller> Transport::make_controller(const
     const PathSize size = transport.path_round_trip ? path_size(network_, key) : largest_path();
     context.base_round_trip = std::max(size.round_trip, Duration(1));
   }
-  return transport.congestion.make_controller(context);
+  return context;
 }
 
 const PathSize& Transport::largest_path() {

@@ -21,6 +21,7 @@ class Transport {
   /// What a hello would have told.
   uint32_t features(const Peer& peer) const;
   std::unique_ptr<engine::congestion::Controller> make_controller(const FlowKey& key, Rate line_rate);
+  engine::congestion::Context context(const FlowKey& key, Rate line_rate);
 
  private:
   const PathSize& largest_path();

@@ -50,5 +50,6 @@ void read_topology(Section section, const Loader& loader);
 void read_exceptions(Section& root, const Loader& loader);
 /// One [[traffic]] entry.
 void read_traffic(Section& entry, const Loader& loader);
+void read_programs(Section& root, const Loader& loader);
 
 }  // namespace verbena::sim

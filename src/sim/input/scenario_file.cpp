@@ -71,11 +71,14 @@ Result<> load_scenario_file(const Loader& loader) {
   loader.scenario().topology.nodes = {NodeKind::kHost};  // So that the settings can be validated alone.
   read_settings(root, loader);
 
-  root.require({"topology", "traffic"});
+  root.require({"topology"});
+  if (!root.has("program")) root.require({"traffic"});
   read_topology(root.section("topology"), loader);
   read_exceptions(root, loader);
+  read_programs(root, loader);
   for (Section& entry : root.sections("traffic")) read_traffic(entry, loader);
-  if (loader.scenario().traffic.empty()) root.complain("traffic", "the list is empty");
+  if (loader.scenario().traffic.empty() && loader.scenario().programs.entries.empty())
+    root.complain("traffic", "the list is empty");
   return finish(*document, reading);
 }
 

@@ -37,4 +37,11 @@ std::optional<double> Results::metric(std::string_view wanted) const {
   return std::nullopt;
 }
 
+void sum_counters(engine::Counters& total, const engine::Counters& part) {
+  for (const engine::CounterField& field : engine::counter_fields()) {
+    uint64_t& sum = total.*field.value;
+    sum = field.name.ends_with("_peak") ? std::max(sum, part.*field.value) : sum + part.*field.value;
+  }
+}
+
 }  // namespace verbena::sim

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/engine/counters.hpp"
+#include "sim/model/programs.hpp"
 #include "sim/model/traffic.hpp"
 
 // What a run gives. All of it follows from the scenario alone. Times count from the start of the run.
@@ -136,6 +137,9 @@ struct PacketTotals {
   uint64_t pauses = 0;
 };
 
+/// A peak becomes the larger of the two.
+void sum_counters(engine::Counters& total, const engine::Counters& part);
+
 struct Metric {
   std::string name;
   double value = 0;
@@ -148,6 +152,8 @@ struct Results {
   /// From the workloads, and context_hits and context_misses if a host has a context cache. A name that
   /// comes again gets "_2", "_3" and so on.
   std::vector<Metric> metrics;
+  std::vector<ProgramResult> programs;
+  std::vector<QueuePairResult> queue_pairs;  ///< Of the programs.
   PacketTotals packets;
   engine::Counters engine;  ///< Summed over the hosts; a peak is the largest.
   std::vector<PortResult> ports;

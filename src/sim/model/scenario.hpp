@@ -9,6 +9,7 @@
 #include "core/base/result.hpp"
 #include "core/engine/config.hpp"
 #include "core/engine/congestion/config.hpp"
+#include "sim/model/programs.hpp"
 #include "sim/model/topology.hpp"
 #include "sim/model/traffic.hpp"
 
@@ -164,6 +165,7 @@ struct Scenario {
   std::map<NodeId, HostSettings> host_overrides;
   TransportSettings transport;
   std::vector<Traffic> traffic;
+  Programs programs;
   bool verify_payload = false;  ///< Flows carry real bytes, and each is checked.
   std::optional<QueueMonitor> queue_monitor;
   Quirks quirks;

@@ -122,6 +122,8 @@ class Workload {
   virtual Result<> start(Cluster& cluster) = 0;
   /// Asked after each of the run's callbacks, so it must be cheap.
   virtual bool done() const = 0;
+  /// True ends the run as a stop time would, whatever the other workloads still have to do.
+  virtual bool ends_run() const { return false; }
   /// True promises that a completion handler, and any action that it schedules, posts only to the handler's
   /// own host, and that watchers do not ask for the time. If all workloads promise it, a run is much faster.
   virtual bool keeps_to_each_host() const { return false; }

@@ -77,6 +77,8 @@ std::string to_page(const Report& report) {
   for (const Table& table : report.lead_tables) body += html_table(table);
   body += html_charts(report.charts);
   for (const Table& table : report.tables) body += html_table(table);
+  if (!report.listings.empty()) body += "<h2>Output</h2>\n";
+  for (const Origin& listing : report.listings) body += html_origin(listing);
   body += "<h2>Input</h2>\n";
   for (const Origin& origin : report.origins) body += html_origin(origin);
   return fmt::format(

@@ -53,6 +53,7 @@ struct Report {
   std::vector<Table> lead_tables;  ///< Above the charts.
   std::vector<Chart> charts;
   std::vector<Table> tables;
+  std::vector<Origin> listings;  ///< Texts that open on a click, such as what programs printed.
   std::vector<Origin> origins;
   bool has_failures = false;  ///< In any of the runs behind it.
 };

@@ -7,6 +7,7 @@
 #include "sim/report/files.hpp"
 #include "sim/report/fork_files.hpp"
 #include "sim/report/json.hpp"
+#include "sim/report/programs.hpp"
 #include "sim/report/run_report.hpp"
 #include "sim/report/summary.hpp"
 
@@ -99,6 +100,10 @@ Result<> write_fork_outputs(const Input& input, const Results& results) {
 Result<> write_run_folder(const Input& input, const Results& results, const std::filesystem::path& folder) {
   FileSet files;
   for (const auto& [name, contents] : kRunFiles) files.add(folder / name, contents(input, results));
+  if (!results.programs.empty()) {
+    files.add(folder / "programs.csv", to_csv(program_table(results)));
+    files.add(folder / "queue-pairs.csv", to_csv(queue_pair_table(results)));
+  }
   return files.commit();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/report/programs.hpp"
 #include "sim/report/summary.hpp"
 
 namespace verbena::sim {
@@ -83,6 +84,7 @@ Report run_report(const Input& input, const Results& results) {
   Table summary{"Summary", {"Metric", "Value"}};
   for (const Metric& metric : summarize(results)) summary.rows.push_back({metric.name, metric.value});
   report.tables = {summary, longest_queues(results.ports)};
+  add_programs(report, results);
   return report;
 }
 

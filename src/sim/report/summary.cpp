@@ -83,7 +83,8 @@ double value_in(std::span<const Metric> metrics, std::string_view name) {
 }
 
 bool has_failures(std::span<const Metric> summary) {
-  return value_in(summary, "flows_failed") > 0 || value_in(summary, "deadlocked") > 0;
+  return value_in(summary, "flows_failed") > 0 || value_in(summary, "programs_failed") > 0 ||
+         value_in(summary, "deadlocked") > 0;
 }
 
 std::vector<Metric> summarize(const Results& results) {

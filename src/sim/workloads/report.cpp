@@ -9,13 +9,6 @@
 namespace verbena::sim {
 namespace {
 
-void add_counters(engine::Counters& total, const engine::Counters& part) {
-  for (const engine::CounterField& field : engine::counter_fields()) {
-    uint64_t& sum = total.*field.value;
-    sum = field.name.ends_with("_peak") ? std::max(sum, part.*field.value) : sum + part.*field.value;
-  }
-}
-
 std::string deadlock_warning(const Deadlock& deadlock) {
   std::string cycle;
   for (const NodeId node : deadlock.switches) cycle += fmt::format("{} -> ", node);
@@ -46,7 +39,7 @@ void Simulation::report() {
   bool any_cache = false;
   for (const auto& host : hosts_) {
     if (!host) continue;
-    add_counters(results_.engine, host->counters());
+    sum_counters(results_.engine, host->counters());
     if (const ContextCache* cache = host->context_cache()) {
       any_cache = true;
       hits += cache->hits();

@@ -67,6 +67,11 @@ Result<> Simulation::start_workloads() {
     workloads_.push_back(std::move(*workload));
     if (auto started = workloads_.back()->start(*this); !started) return started;
   }
+  if (const Programs& programs = scenario_.programs; !programs.entries.empty()) {
+    if (!programs.make_runner) return fail("only `verbena sim` and `verbena sweep` run programs");
+    if (auto started = workloads_.emplace_back(programs.make_runner(*this))->start(*this); !started)
+      return started;
+  }
   host_context_.run_ahead = std::ranges::all_of(workloads_, &Workload::keeps_to_each_host);
   check_done();
   return {};
@@ -109,7 +114,8 @@ void Simulation::run_action(Action& action) {
 }
 
 void Simulation::check_done() {
-  done_ = error_ ||
+  cut_short_ = !scenario_.programs.entries.empty() && std::ranges::any_of(workloads_, &Workload::ends_run);
+  done_ = error_ || cut_short_ ||
           std::all_of(workloads_.begin(), workloads_.end(), [](const auto& one) { return one->done(); });
   if (done_) events_.interrupt();
 }

@@ -36,9 +36,12 @@ class Simulation final : public Cluster {
   /// Like at(), for an action that posts to one host only. Other hosts may run ahead of it.
   void at_host(NodeId host, Time time, std::function<void()> action);
   Network& network() { return network_; }
+  Host& host(NodeId id) { return *hosts_[id]; }
+  HostContext& host_context() { return host_context_; }
   /// At the end of the run: the fault of the fabric that holds up this flow, if there is one.
   std::optional<Outcome> obstacle(const FlowKey& key, uint8_t priority);
-  bool reached_stop_time() const { return reached_stop_time_; }
+  /// Or a workload ended it.
+  bool reached_stop_time() const { return reached_stop_time_ || cut_short_; }
 
  private:
   struct Action : Event {
@@ -71,6 +74,7 @@ class Simulation final : public Cluster {
   Results results_;
   std::optional<Error> error_;
   bool done_ = false;
+  bool cut_short_ = false;
   bool reached_stop_time_ = false;
 };
 

@@ -1,4 +1,4 @@
-verbena_folder(USES sim/experiments tools/perf tools/cast tools/switch tools/doctor tools/stat)
+verbena_folder(USES sim/experiments hosted/runner tools/perf tools/cast tools/switch tools/doctor tools/stat)
 # Reading a command line happens once, and CLI11 is slow to optimise.
 target_compile_options(verbena_tools_cli PRIVATE -O0)
 

@@ -1,1 +1,1 @@
-verbena_folder(USES nic/runtime core/multicast)
+verbena_folder(USES nic/runtime core/multicast hosted/exchange)

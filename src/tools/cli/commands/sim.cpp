@@ -1,7 +1,10 @@
+#include "hosted/runner/programs.hpp"
+#include "sim/report/programs.hpp"
 #include "sim/report/progress_bar.hpp"
 #include "sim/report/run_files.hpp"
 #include "sim/report/summary.hpp"
 #include "tools/cli/study_options.hpp"
+#include "tools/common/installation.hpp"
 #include "tools/common/messages.hpp"
 
 namespace verbena::tools {
@@ -30,7 +33,7 @@ Result<> write_sim_outputs(const sim::Input& input, const sim::Results& results,
 }
 
 Result<int> run_sim(const Arguments& arguments) {
-  const auto input = as_input(read_sim_input(arguments));
+  auto input = as_input(read_sim_input(arguments));
   if (!input) return failure_of(input);
   print_warnings(input->warnings);
   if (arguments.flag("--check")) {
@@ -39,9 +42,12 @@ Result<int> run_sim(const Arguments& arguments) {
   }
   const std::filesystem::path out = arguments.get("--out").value_or("");
   if (const auto ready = sim::prepare_outputs(*input, out); !ready) return failure_of(ready);
+  const hosted::Places places{installation_root(), out.empty() ? out : out / "programs"};
+  if (const auto ready = hosted::enable_programs(input->scenario, places); !ready) return failure_of(ready);
 
   const auto results = sim::ProgressBar("sim", 1).simulate(input->scenario);
   if (!results) return sim::refusal(input->file.name, results.error());
+  if (out.empty()) fmt::print("{}", sim::program_outputs(*results));
   print_warnings(sim::run_warnings(*results));
   fmt::print("{}: {}\n{}", input->title, sim::describe(input->scenario), sim::summary_text(*results));
   return write_sim_outputs(*input, *results, out).map([&] {

@@ -9,6 +9,7 @@
 #include "tools/cli/group_options.hpp"
 #include "tools/cli/nic_options.hpp"
 #include "tools/common/messages.hpp"
+#include "tools/switch/hosted_switch.hpp"
 #include "tools/switch/live_switch.hpp"
 
 namespace verbena::tools {
@@ -48,6 +49,8 @@ Result<> serve_groups(const Arguments& arguments, const nic::runtime::Options& o
           })
           .and_then(catch_stop_signals);
   if (!stop) return failure_of(stop);
+  if (is_on_simulated_host())
+    return run_hosted_switch(std::move(config), port, arguments.flag("--quiet"), stop->get());
   // The TCP port comes first, so that a second switch leaves the first one's capture alone.
   auto listener = nic::link::Addresses::discover(options.link.address)
                       .and_then([&](const nic::link::Addresses& addresses) {

@@ -1,0 +1,1 @@
+verbena_folder(USES sim/host)

@@ -1,0 +1,6 @@
+if(TARGET verbena_hosted)
+  verbena_test_program(hosted_checks SOURCES checks.cpp LINKS Threads::Threads)
+  verbena_test_program(hosted_mishaps SOURCES mishaps.cpp LINKS Threads::Threads ibverbs)
+  verbena_test_program(hosted_static SOURCES static.c LINKS -static)
+  verbena_script_tests()
+endif()
