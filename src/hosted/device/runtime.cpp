@@ -169,7 +169,10 @@ void Runtime::drive_from_poll(const engine::CompletionQueue& /*queue*/) {
 }
 
 void Runtime::drive_after_post(Time /*now*/) {}
+void Runtime::note_arming() {}
+void Runtime::await_event(const std::atomic<size_t>& /*events*/, bool /*may_block*/) {}
 void Runtime::prepare_to_sleep() {}
+void Runtime::flush_before_leaving() {}
 void Runtime::drive() {}
 
 void Runtime::set_event_handler(EventHandler& handler) { driver_->set_event_handler(handler); }

@@ -94,7 +94,6 @@ struct Exchange {
   uint64_t fruitless_calls = 0;
 
   uint64_t run = 0;  ///< Tells this run's sockets from another's.
-  uint64_t seed = 0;
   sim::CallCosts costs;
   uint32_t mtu = 0;
   std::array<uint64_t, 16> processors{};  ///< The affinity mask that programs are told of.
@@ -108,6 +107,7 @@ struct Exchange {
   /// Only the first `process_count` are constructed.
   ProcessEntry* processes() { return reinterpret_cast<ProcessEntry*>(this + 1); }
 
+  void note_call() { calls.store(calls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
   void note_progress(Picoseconds now) {
     progress_at = std::max(progress_at, now);
     longest_sleep = fruitless_calls = 0;

@@ -68,7 +68,7 @@ constexpr std::array kCallHandlers = {
 
 long carry_out(Call& call) {
   if (takes_no_time(call.number)) return call.forward();
-  exchange().calls.fetch_add(1, std::memory_order_relaxed);
+  exchange().note_call();
   spend_in_loop(exchange().costs.system_call, kTrapPatience);
   if (is_optional(call.number)) return -ENOSYS;
   if (const char* name = name_of_impossible(call.number)) {

@@ -27,7 +27,7 @@ void note_work();
 
 /// For calls that cost microseconds of real time, and for plain ones.
 inline constexpr unsigned kTrapPatience = 16;
-inline constexpr unsigned kCallPatience = 20;
+inline constexpr unsigned kCallPatience = 18;
 
 /// The time that a sleeping thread takes to run, which the seed picks.
 Picoseconds wake_up_delay();

@@ -51,7 +51,7 @@ void handle_fault(int number, siginfo_t* info, void* opaque) {
   if (!is_in_kernel()) {
     const int saved = errno;
     enter_kernel(context);
-    exchange().calls.fetch_add(1, std::memory_order_relaxed);
+    exchange().note_call();
     time = read_clock(kTrapPatience);
     leave_kernel(context);
     errno = saved;
@@ -74,7 +74,7 @@ void handle_step(int number, siginfo_t* info, void* opaque) {
   if (!running().spin.handle_step(*context)) return;
   const int saved = errno;
   enter_kernel(context);
-  exchange().calls.fetch_add(1, std::memory_order_relaxed);
+  exchange().note_call();
   // Whenever the spin was noticed, the thread has spent no time in it.
   running().ahead != 0 ? spend({}) : spend_idle(Wait::kSpinning, {});
   leave_kernel(context);
@@ -163,7 +163,7 @@ void enter_kernel(const ucontext_t* context) {
   if (context != nullptr) {
     self.mask = mask_of(*const_cast<ucontext_t*>(context));
   } else {
-    exchange().calls.fetch_add(1, std::memory_order_relaxed);
+    exchange().note_call();
   }
 }
 

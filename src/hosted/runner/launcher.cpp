@@ -46,6 +46,21 @@ std::vector<std::string> program_environment(const std::filesystem::path& instal
   return environment;
 }
 
+constinit std::array<std::atomic<int>, CPU_SETSIZE> runs_on_processor{};
+
+/// The present one, unless another run of a sweep has it and some other is free.
+int claim_processor(const cpu_set_t& allowed) {
+  const int present = std::max(sched_getcpu(), 0) % CPU_SETSIZE;
+  for (int step = 0; step < CPU_SETSIZE; ++step) {
+    const int processor = (present + step) % CPU_SETSIZE;
+    if (int none = 0;
+        CPU_ISSET(processor, &allowed) && runs_on_processor.at(processor).compare_exchange_strong(none, 1))
+      return processor;
+  }
+  ++runs_on_processor.at(present);
+  return present;
+}
+
 /// The library opens only local sockets. This holds the same for code that runs without it.
 void refuse_network_sockets() {
   std::array<sock_filter, 6> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
@@ -63,11 +78,15 @@ void refuse_network_sockets() {
 }  // namespace
 
 Launcher::~Launcher() {
-  if (processors_) sched_setaffinity(0, sizeof *processors_, &*processors_);
+  if (!processors_) return;
+  sched_setaffinity(0, sizeof *processors_, &*processors_);
+  --runs_on_processor.at(processor_);
 }
 
 Result<> Launcher::open(const sim::Scenario& scenario, const std::filesystem::path& installation) {
   environment_ = program_environment(installation);
+  // Daemons then become our children, so none is left as a zombie where the first process reaps nothing.
+  prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
   return folder_.create(scenario.topology).and_then([&] { return open_descriptors(installation); }).map([&] {
     describe_run(scenario);
   });
@@ -104,8 +123,9 @@ void Launcher::describe_run(const sim::Scenario& scenario) {
   if (sched_getaffinity(0, sizeof processors, &processors) != 0) return;
   processors_ = processors;
   std::memcpy(shared.processors.data(), &processors, std::min(sizeof processors, sizeof shared.processors));
+  processor_ = claim_processor(processors);
   CPU_ZERO(&processors);
-  CPU_SET(sched_getcpu(), &processors);
+  CPU_SET(processor_, &processors);
   sched_setaffinity(0, sizeof processors, &processors);
 }
 

@@ -46,7 +46,8 @@ class Launcher {
   os::Descriptor lifeline_;
   os::Mapping shared_;
   std::vector<std::string> environment_;
-  std::optional<cpu_set_t> processors_;
+  std::optional<cpu_set_t> processors_;  ///< That the thread had before.
+  int processor_ = 0;
 };
 
 }  // namespace verbena::hosted
