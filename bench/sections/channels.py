@@ -9,6 +9,7 @@ from frame.programs import VERBENA, fresh_port, on_verbena, run, started
 
 Numbers = dict[str, float]
 BASELINES = {"locked": "one queue pair under a lock", "queue-pairs": "a queue pair for each channel"}
+LOCKED_TARGETS = {1: at_least(0.8), 9: at_least(1.5)}
 BUDGET = 262144
 SHM = "--link shm"
 SLOW = "--link shm --rate 2Gbps"
@@ -64,11 +65,9 @@ def bandwidth_rows() -> list[Row]:
         return Row(name, title, "Gb/s", ours, plain[link], at_least(0.85) if name == "large" else None)
 
     return [row("large", "1 MiB messages", "shm"),
-            row("large_small_quota", "With a 16 KiB segment and a 64 KiB quota", "shm",
-                "--segment 16KiB --quota 64KiB"),
-            row("large_big_quota", "With a 1 MiB quota", "shm", "--quota 1MiB"),
+            row("large_fixed_quota", "With a fixed quota of 256 KiB", "shm", "--quota 256KiB"),
             row("large_udp", "1 MiB messages over UDP", "udp"),
-            row("large_udp_big_quota", "Over UDP with a 1 MiB quota", "udp", "--quota 1MiB")]
+            row("large_udp_fixed_quota", "Over UDP with a fixed quota of 256 KiB", "udp", "--quota 256KiB")]
 
 
 def thread_rows() -> list[Row]:
@@ -77,7 +76,8 @@ def thread_rows() -> list[Row]:
         load = f"--channels 72 --size 256 --depth 4 --threads {threads}"
         ours = probe("channels", load)["messages_per_second"]
         rows += [Row(f"threads_{threads}_{mode}", f"72 channels of 256 B, sending threads: {threads}",
-                     "a second", ours, probe(name, f"{load} --mode {mode}")["messages_per_second"])
+                     "a second", ours, probe(name, f"{load} --mode {mode}")["messages_per_second"],
+                     LOCKED_TARGETS.get(threads) if mode == "locked" else None)
                  for mode, name in BASELINES.items()]
     return rows
 

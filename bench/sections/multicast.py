@@ -1,4 +1,4 @@
-from frame.model import Probe, Row, Section
+from frame.model import Probe, Row, Section, at_least, at_most
 from frame.programs import VERBENA, helper, on_verbena, run_for_figures, started
 
 MEMBERS = 4
@@ -21,9 +21,10 @@ def link_rows(link: str) -> list[Row]:
     multicast = Probe("multicast", lambda: through_switch(link))
     unicast = Probe("unicast to each", lambda: fan_out(link, "unicast"))
     return [
-        Row(f"{link}_rate", f"Rate to each member, {link}", "GB/s", multicast["GB/s"], unicast["GB/s"]),
+        Row(f"{link}_rate", f"Rate to each member, {link}", "GB/s", multicast["GB/s"], unicast["GB/s"],
+            at_least(0.9)),
         Row(f"{link}_sender_cpu", f"The sender's CPU time, {link}", "s/GB",
-            multicast["cpu_s/GB"], unicast["cpu_s/GB"]),
+            multicast["cpu_s/GB"], unicast["cpu_s/GB"], at_most(0.4)),
     ]
 
 

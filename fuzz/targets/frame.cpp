@@ -39,7 +39,8 @@ class Application final : Driver {
 
   void finish() {
     session_.abort();
-    require(unfinished_.empty() && landings_ == 0, "every parcel and landing comes back");
+    require(unfinished_.empty() && rendezvous_buffers_ == 0,
+            "every submission and rendezvous buffer comes back");
     require(pool_.held() == 0, "all credit returns to the pool");
   }
 
@@ -53,7 +54,9 @@ class Application final : Driver {
                         static_cast<ChannelId>(input_.below(8)),
                         {field(), field(), field()}};
     const bool has_payload = record.type == RecordType::kData && record.fields[0] < 256;
-    writer.append(record, std::span(message_memory).first(has_payload ? record.fields[0] : 0));
+    has_payload ? writer.append_data(record.channel, record.fields[0],
+                                     std::span(message_memory).first(record.fields[0]))
+                : writer.append(record);
     frame.resize(writer.bytes().size());
     if (input_.flag()) {
       const auto more = input_.take(input_.below(256));
@@ -72,10 +75,10 @@ class Application final : Driver {
         for (const auto& [channel, bytes] : std::exchange(delivered_, {})) session_.handled(channel, bytes);
         return;
       case 3:
-        for (; posts_ > 0; --posts_) session_.handle_completion();
+        for (; posts_ > 0; --posts_) session_.handle_completion(now_);
         return;
       case 4: now_ += Duration(int64_t{1} << input_.below(33)); return;
-      case 5: return pool_.note_hunger();
+      case 5: return pool_.note_empty_poll();
       case 6: return owners_.empty() ? void() : session_.close(input_.one_of(owners_));
       default: return session_.say_goodbye();
     }
@@ -91,17 +94,20 @@ class Application final : Driver {
   void send() {
     const auto size = static_cast<uint32_t>(input_.below(kLargestMessage));
     if (owners_.empty() || size > session_.peer_max_message_bytes()) return;
-    Parcel& parcel = parcels_.emplace_back(Parcel{.data = message_memory.data(), .size = size});
-    unfinished_.insert(&parcel);
-    session_.send(input_.one_of(owners_), parcel);
+    if (size % 2 == 0 && session_.try_send(input_.one_of(owners_), std::span(message_memory).first(size)))
+      return;
+    Submission& submission =
+        submissions_.emplace_back(Submission{.data = message_memory.data(), .size = size});
+    unfinished_.insert(&submission);
+    session_.send(input_.one_of(owners_), submission);
   }
 
   void post(const Post& /*post*/) override {
     require(++posts_ <= kMaxPosts, "the send queue never overflows");
   }
   void request_transmit() override {}
-  void finish(Parcel& parcel, bool /*sent*/) override {
-    require(unfinished_.erase(&parcel) == 1, "a parcel finishes once");
+  void finish(Submission& submission, bool /*sent*/) override {
+    require(unfinished_.erase(&submission) == 1, "a submission finishes once");
   }
   void* handle_open(ChannelId channel, Share /*share*/) override { return &owners_.emplace_back(channel); }
   void handle_close(void* /*owner*/) override {}
@@ -109,25 +115,27 @@ class Application final : Driver {
     const std::vector<std::byte> copy(payload.begin(), payload.end());
     delivered_.emplace(*static_cast<ChannelId*>(owner), copy.size());
   }
-  Result<Landing> allocate_landing(uint32_t size) override {
+  Result<RendezvousBuffer> allocate_rendezvous(uint32_t size) override {
     require(size <= kLargestMessage, "a peer cannot ask for more memory than the largest message");
-    ++landings_;
-    return Landing{.size = size};
+    ++rendezvous_buffers_;
+    return RendezvousBuffer{.size = size};
   }
-  void deliver(void* owner, const Landing& landing) override {
-    delivered_.emplace(*static_cast<ChannelId*>(owner), landing.size);
-    release(landing);
+  void deliver(void* owner, const RendezvousBuffer& target) override {
+    delivered_.emplace(*static_cast<ChannelId*>(owner), target.size);
+    release(target);
   }
-  void release(const Landing& /*landing*/) override { require(landings_-- > 0, "a landing comes back once"); }
+  void release(const RendezvousBuffer& /*target*/) override {
+    require(rendezvous_buffers_-- > 0, "a rendezvous buffer comes back once");
+  }
   bool has_untaken(void* owner) override { return delivered_.contains(*static_cast<ChannelId*>(owner)); }
 
   Input& input_;
   Time now_{};
   std::deque<ChannelId> owners_;
-  std::deque<Parcel> parcels_;
-  std::set<const Parcel*> unfinished_;
+  std::deque<Submission> submissions_;
+  std::set<const Submission*> unfinished_;
   std::multimap<ChannelId, uint32_t> delivered_;
-  uint32_t landings_ = 0;
+  uint32_t rendezvous_buffers_ = 0;
   uint32_t posts_ = 0;
   CreditPool pool_;
   Session session_;

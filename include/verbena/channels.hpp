@@ -15,7 +15,7 @@
 namespace verbena {
 
 namespace lib {
-class Hub;
+class ProgressEngine;
 class Peer;
 struct Buffer;
 struct ChannelCore;
@@ -37,9 +37,10 @@ struct EndpointOptions {
   bool credits = false;
   size_t cache_bytes = 0;  ///< 0: default_cache_bytes().
 
-  uint32_t segment_bytes = 64 << 10;  ///< The most that one channel posts in one turn.
-  uint32_t quota_bytes = 256 << 10;   ///< The most that is posted to one peer at a time.
-  uint32_t receive_buffers = 128;     ///< Of 20 KiB, in the shared receive queue.
+  uint32_t segment_bytes = 0;  ///< The most that one channel posts in one turn. 0: a quarter of the quota.
+  /// The most that is posted to one peer at a time. 0: the least that is measured to keep the path busy.
+  uint32_t quota_bytes = 0;
+  uint32_t receive_buffers = 128;  ///< Of 20 KiB, in the shared receive queue.
 
   Timeout spin_time = std::chrono::microseconds(100);  ///< How long a waiting call polls before it sleeps.
   Timeout peer_timeout = std::chrono::seconds(10);     ///< A peer silent for this long is lost. 0: never.
@@ -102,7 +103,7 @@ class VERBENA_API Message {
  private:
   friend class Channel;
   friend class Endpoint;
-  explicit Message(lib::Buffer* buffer);
+  Message(lib::Buffer* buffer, const std::shared_ptr<lib::ChannelCore>& channel);
   lib::Buffer* buffer_ = nullptr;
   std::span<const std::byte> bytes_;
 };
@@ -219,7 +220,7 @@ class VERBENA_API Endpoint {
   bool close(Timeout timeout = std::chrono::seconds(10));
 
  private:
-  std::shared_ptr<lib::Hub> hub_;
+  std::shared_ptr<lib::ProgressEngine> progress_;
 };
 
 }  // namespace verbena

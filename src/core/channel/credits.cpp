@@ -29,11 +29,11 @@ uint64_t CreditPool::fair_share() const {
 }
 
 bool CreditPool::stalled(const Account& account) {
-  return account.debtor_->silent_ || account.idle_looks_ == kMaxIdleLooks;
+  return account.peer_->silent_ || account.idle_looks_ == kMaxIdleLooks;
 }
 
 uint64_t CreditPool::counted(const Account& account) {
-  const uint64_t with_peer = stalled(account) ? 0 : account.unspent_ + account.landing_;
+  const uint64_t with_peer = stalled(account) ? 0 : account.unspent_ + account.in_transit_;
   return with_peer + account.ready_ - account.written_off_;
 }
 
@@ -51,7 +51,7 @@ void CreditPool::open(Account& account) {
 }
 
 void CreditPool::retire(Account& account) {
-  update(account, [&] { account.unspent_ = account.landing_ = account.need_ = 0; });
+  update(account, [&] { account.unspent_ = account.in_transit_ = account.need_ = 0; });
   account.retired_ = true;
   waiting_.erase(account);
   short_of_credit_ = !waiting_.empty();
@@ -63,10 +63,10 @@ void CreditPool::close(Account& account) {
   deactivate(account);
 }
 
-void CreditPool::hear(Debtor& debtor) {
-  debtor.heard_ = true;
-  if (!debtor.silent_) return;
-  debtor.silent_ = false;
+void CreditPool::hear(CreditPeer& peer) {
+  peer.heard_ = true;
+  if (!peer.silent_) return;
+  peer.silent_ = false;
   recount();
 }
 
@@ -76,7 +76,7 @@ Result<> CreditPool::spend(Account& account, uint64_t cost) {
                   account.unspent_);
   }
   account.unspent_ -= cost;
-  account.landing_ += cost;
+  account.in_transit_ += cost;
   account.last_cost_ = cost;
   account.used_ = true;
   return {};
@@ -85,7 +85,7 @@ Result<> CreditPool::spend(Account& account, uint64_t cost) {
 void CreditPool::arrive(Account& account, uint64_t cost) {
   update(account, [&] {
     account.idle_looks_ = 0;
-    account.landing_ -= cost;
+    account.in_transit_ -= cost;
     account.ready_ += cost;
   });
 }
@@ -159,7 +159,7 @@ void CreditPool::issue(Account& account, uint64_t credit) {
   account.granted_ += credit;
   account.used_ = true;
   update(account, [&] { account.unspent_ += credit; });
-  account.debtor_->grant(account, credit, urgent);
+  account.peer_->grant(account, credit, urgent);
 }
 
 /// Serves the waiting accounts in fair order. Nobody passes the first, so a large message cannot starve.
@@ -207,7 +207,7 @@ void CreditPool::deactivate(Account& account) {
 void CreditPool::recall(Account& account) {
   if (account.unspent_ == 0 || !account.surplus_ || account.recalled_) return;
   account.recalled_ = true;
-  account.debtor_->recall(account);
+  account.peer_->recall(account);
 }
 
 void CreditPool::reclaim_surplus() {
@@ -234,16 +234,16 @@ void CreditPool::review_idle() {
 
 void CreditPool::review_stalls() {
   for (Account* account : active_) {
-    const bool owes = account->unspent_ + account->landing_ > 0;
-    if (owes && account->owed_ && !account->debtor_->heard_) account->debtor_->silent_ = true;
-    if (owes && account->debtor_->heard_ && account->idle_looks_ < kMaxIdleLooks) ++account->idle_looks_;
+    const bool owes = account->unspent_ + account->in_transit_ > 0;
+    if (owes && account->owed_ && !account->peer_->heard_) account->peer_->silent_ = true;
+    if (owes && account->peer_->heard_ && account->idle_looks_ < kMaxIdleLooks) ++account->idle_looks_;
     account->owed_ = owes;
     // The application wants work and has passed these messages by. They are cold by now in any case.
-    if (hungry_) account->written_off_ = std::max(account->written_off_, account->aged_);
+    if (polled_in_vain_) account->written_off_ = std::max(account->written_off_, account->aged_);
     account->aged_ = account->ready_;
   }
-  for (Account* account : active_) account->debtor_->heard_ = false;
-  hungry_ = false;
+  for (Account* account : active_) account->peer_->heard_ = false;
+  polled_in_vain_ = false;
   recount();
 }
 
@@ -251,7 +251,7 @@ void CreditPool::review_stalls() {
 void CreditPool::recount() {
   held_ = backlog_ = sharing_ = 0;
   for (Account* account : active_) {
-    account->unread_ = account->written_off_ > 0 && account->debtor_->has_untaken(*account);
+    account->unread_ = account->written_off_ > 0 && account->peer_->has_untaken(*account);
     held_ += counted(*account);
     backlog_ += account->ready_ - account->written_off_;
     if (!account->unread_ && !stalled(*account) && !account->retired_) ++sharing_;

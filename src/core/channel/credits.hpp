@@ -10,7 +10,7 @@
 
 // A credit is one byte of the receiver's memory. Each moves in a circle:
 //
-//   free --grant--> unspent --spend--> landing --arrive--> ready --handle--> free
+//   free --grant--> unspent --spend--> transit --arrive--> ready --handle--> free
 //                      '--demand--> free                     '--write off--> free
 namespace verbena::channel {
 
@@ -34,7 +34,7 @@ struct CreditSettings {
 class Account;
 
 /// A peer, as the pool sees it. Its functions must not call the pool.
-class Debtor {
+class CreditPeer {
  public:
   /// If not `urgent`, the grant may wait for other traffic to ride on.
   virtual void grant(Account& account, uint32_t credit, bool urgent) = 0;
@@ -43,7 +43,7 @@ class Debtor {
   virtual bool has_untaken(const Account& account) = 0;
 
  protected:
-  ~Debtor() = default;
+  ~CreditPeer() = default;
 
  private:
   friend class CreditPool;
@@ -52,24 +52,24 @@ class Debtor {
 };
 
 /// The receiver's books for one channel. It stays in one place while it is open.
-class Account : private Contender {
+class Account : private Flow {
  public:
-  Account(Debtor& debtor, ChannelId channel) : debtor_(&debtor), channel_(channel) {}
+  Account(CreditPeer& peer, ChannelId channel) : peer_(&peer), channel_(channel) {}
 
   ChannelId channel() const { return channel_; }
   uint64_t unspent() const { return unspent_; }
   uint64_t ready() const { return ready_; }
-  uint64_t unhandled() const { return landing_ + ready_; }
+  uint64_t unhandled() const { return in_transit_ + ready_; }
 
  private:
   friend class CreditPool;
   static constexpr uint32_t kInactive = UINT32_MAX;
 
-  Debtor* debtor_;
+  CreditPeer* peer_;
   ChannelId channel_;
   uint32_t active_index_ = kInactive;
   uint64_t unspent_ = 0;
-  uint64_t landing_ = 0;
+  uint64_t in_transit_ = 0;
   uint64_t ready_ = 0;
   uint64_t written_off_ = 0;  ///< Of ready_.
   uint64_t aged_ = 0;         ///< Of ready_: what was there at the last look for stalls.
@@ -103,7 +103,7 @@ class CreditPool {
   void close(Account& account);
 
   /// Each frame from a peer.
-  void hear(Debtor& debtor);
+  void hear(CreditPeer& peer);
   /// A message is on its way. Fails if the sender did not have the credit.
   Result<> spend(Account& account, uint64_t cost);
   void arrive(Account& account, uint64_t cost);
@@ -112,7 +112,7 @@ class CreditPool {
   /// case it will ask again.
   Result<bool> demand(Account& account, uint32_t seen, uint32_t returned, uint32_t need);
   /// The application asked for a message and found none.
-  void note_hunger() { hungry_ = true; }
+  void note_empty_poll() { polled_in_vain_ = true; }
 
   void handle_timers(Time now);
   Time next_deadline() const;
@@ -153,7 +153,7 @@ class CreditPool {
   uint32_t sharing_ = 0;  ///< Active accounts, without those that are stalled.
   uint64_t held_ = 0;
   uint64_t backlog_ = 0;  ///< Of held_: what has arrived.
-  bool hungry_ = false;
+  bool polled_in_vain_ = false;
   bool short_of_credit_ = false;
   Time next_reclaim_{};
   Time next_idle_review_ = kNever;

@@ -18,7 +18,7 @@ struct Remote {
 };
 
 /// A message to send, or a one-sided transfer. The driver owns it, and leaves it alone until finish().
-struct Parcel {
+struct Submission {
   enum class Kind : uint8_t { kMessage, kWrite, kRead };
 
   std::byte* data = nullptr;  ///< Registered under `key`. Channels themselves read only small messages.
@@ -30,8 +30,8 @@ struct Parcel {
   // The rest belongs to the channel.
   bool placed = false;
   uint32_t posted = 0;
-  Parcel* next = nullptr;
-  Parcel* next_offer = nullptr;
+  Submission* next = nullptr;
+  Submission* next_offer = nullptr;
 };
 
 /// One signalled work request: a SEND of `head` and then `body`, or a WRITE or READ of `body`.
@@ -46,7 +46,7 @@ struct Post {
 };
 
 /// Memory that the peer writes one large message into.
-struct Landing {
+struct RendezvousBuffer {
   Remote place;
   uint32_t size = 0;
   void* buffer = nullptr;  ///< The driver's.
@@ -60,8 +60,8 @@ class Driver {
   virtual void post(const Post& post) = 0;
   /// The pool gave this session something to send, perhaps in a call that was about another session.
   virtual void request_transmit() = 0;
-  /// The parcel's memory is free again. Not `sent` if the session ended first.
-  virtual void finish(Parcel& parcel, bool sent) = 0;
+  /// The submission's memory is free again. Not `sent` if the session ended first.
+  virtual void finish(Submission& submission, bool sent) = 0;
 
   /// The peer opened a channel. Gives its owner.
   virtual void* handle_open(ChannelId channel, Share share) = 0;
@@ -70,10 +70,10 @@ class Driver {
 
   /// Each delivered message needs a Session::handled() later. `payload` lies in the frame being handled.
   virtual void deliver(void* owner, std::span<const std::byte> payload) = 0;
-  virtual Result<Landing> allocate_landing(uint32_t size) = 0;
-  virtual void deliver(void* owner, const Landing& landing) = 0;
-  /// The landing will not be delivered.
-  virtual void release(const Landing& landing) = 0;
+  virtual Result<RendezvousBuffer> allocate_rendezvous(uint32_t size) = 0;
+  virtual void deliver(void* owner, const RendezvousBuffer& target) = 0;
+  /// The rendezvous buffer will not be delivered.
+  virtual void release(const RendezvousBuffer& target) = 0;
   /// Whether delivered messages wait that the application has not taken yet.
   virtual bool has_untaken(void* owner) = 0;
 

@@ -7,73 +7,73 @@
 
 namespace verbena::channel {
 
-void Egress::push(Parcel& parcel, Outlet& outlet) {
-  parcel.placed = false;
-  parcel.posted = 0;
-  parcel.next = parcel.next_offer = nullptr;
-  (head_ == nullptr ? head_ : tail_->next) = &parcel;
-  tail_ = &parcel;
-  if (unadmitted_ == nullptr) unadmitted_ = &parcel;
-  admit(outlet);
+void Egress::push(Submission& submission, SharedEgress& shared) {
+  submission.placed = false;
+  submission.posted = 0;
+  submission.next = submission.next_offer = nullptr;
+  (head_ == nullptr ? head_ : tail_->next) = &submission;
+  tail_ = &submission;
+  if (unadmitted_ == nullptr) unadmitted_ = &submission;
+  admit(shared);
 }
 
-void Egress::pop(Outlet& outlet) {
-  const Parcel& parcel = *std::exchange(head_, head_->next);
-  if (!needs_place(parcel)) return;
+void Egress::pop(SharedEgress& shared) {
+  const Submission& submission = *std::exchange(head_, head_->next);
+  if (!needs_place(submission)) return;
   --offers_;
-  outlet.offered_bytes -= parcel.size;
-  admit(outlet);
+  shared.offered_bytes -= submission.size;
+  admit(shared);
 }
 
-Parcel* Egress::abandon() {
+Submission* Egress::abandon() {
   unadmitted_ = first_open_offer_ = nullptr;
   return std::exchange(head_, nullptr);
 }
 
-void Egress::handle_grant(uint32_t credit, Outlet& outlet) {
+void Egress::handle_grant(uint32_t credit, SharedEgress& shared) {
   credit_ += credit;
   grants_seen_ += credit;
   need_ = 0;
-  admit(outlet);
+  admit(shared);
 }
 
-void Egress::handle_recall(Outlet& outlet) { demand(need_, outlet); }
+void Egress::handle_recall(SharedEgress& shared) { demand(need_, shared); }
 
 bool Egress::handle_place(Remote place) {
   if (first_open_offer_ == nullptr) return false;
-  Parcel& parcel = *std::exchange(first_open_offer_, first_open_offer_->next_offer);
-  parcel.remote = place;
-  parcel.placed = true;
+  Submission& submission = *std::exchange(first_open_offer_, first_open_offer_->next_offer);
+  submission.remote = place;
+  submission.placed = true;
   return true;
 }
 
-void Egress::admit(Outlet& outlet) {
+void Egress::admit(SharedEgress& shared) {
   for (; unadmitted_ != nullptr; unadmitted_ = unadmitted_->next) {
-    Parcel& parcel = *unadmitted_;
-    if (parcel.kind != Parcel::Kind::kMessage) continue;
-    if (needs_place(parcel) && offers_ >= 2 && outlet.offered_bytes >= outlet.offer_limit) return;
-    const uint64_t cost = cost_of(parcel.size);
+    Submission& submission = *unadmitted_;
+    if (submission.kind != Submission::Kind::kMessage) continue;
+    if (needs_place(submission) && offers_ >= 2 && shared.offered_bytes >= shared.offer_limit) return;
+    const uint64_t cost = cost_of(submission.size);
     if (cost > credit_) {
-      if (need_ == 0) demand(cost, outlet);
+      if (need_ == 0) demand(cost, shared);
       return;
     }
     credit_ -= cost;
-    if (needs_place(parcel)) offer(parcel, outlet);
+    if (needs_place(submission)) offer(submission, shared);
   }
 }
 
-void Egress::offer(Parcel& parcel, Outlet& outlet) {
-  (first_open_offer_ == nullptr ? first_open_offer_ : last_open_offer_->next_offer) = &parcel;
-  last_open_offer_ = &parcel;
+void Egress::offer(Submission& submission, SharedEgress& shared) {
+  (first_open_offer_ == nullptr ? first_open_offer_ : last_open_offer_->next_offer) = &submission;
+  last_open_offer_ = &submission;
   ++offers_;
-  outlet.offered_bytes += parcel.size;
-  outlet.control.push({RecordType::kOffer, channel_, {parcel.size}});
+  shared.offered_bytes += submission.size;
+  shared.control.push({RecordType::kOffer, channel_, {submission.size}});
 }
 
 /// Gives back what is left. Otherwise many blocked senders could each sit on too little, and on all together.
-void Egress::demand(uint32_t need, Outlet& outlet) {
+void Egress::demand(uint32_t need, SharedEgress& shared) {
   const uint64_t returned = std::min<uint64_t>(std::exchange(credit_, 0), UINT32_MAX);
-  outlet.control.push({RecordType::kDemand, channel_, {grants_seen_, returned, need}});
+  shared.control.push({RecordType::kDemand, channel_, {grants_seen_, returned, need}});
   need_ = need;
 }
 

@@ -33,7 +33,7 @@ class ControlQueue {
 };
 
 /// What the channels of one connection share while they prepare to send.
-struct Outlet {
+struct SharedEgress {
   ControlQueue control;
   /// Large messages are offered ahead, so that their places are known in time. Each takes memory at the
   /// receiver, so a channel goes beyond two only while all offers together are below the limit.
@@ -41,46 +41,53 @@ struct Outlet {
   uint64_t offer_limit = 0;
 };
 
-/// The sending half of a channel: its parcels in order, and the credit that admits them.
+/// The sending half of a channel: its submissions in order, and the credit that admits them.
 ///
 ///   head_ --> admitted --> admitted --> unadmitted_ --> ... --> tail_
-class Egress : public Contender {
+class Egress : public Flow {
  public:
   explicit Egress(ChannelId channel) : channel_(channel) {}
 
   ChannelId channel() const { return channel_; }
   bool empty() const { return head_ == nullptr; }
-  /// Whether the first parcel can be posted.
+  /// Whether the first submission can be posted.
   bool ready() const { return head_ != unadmitted_ && (head_->placed || !needs_place(*head_)); }
-  Parcel& front() const { return *head_; }
+  Submission& front() const { return *head_; }
 
-  void push(Parcel& parcel, Outlet& outlet);
-  void pop(Outlet& outlet);
-  /// Empties the queue. Gives the first of its parcels, which stay linked.
-  Parcel* abandon();
+  /// Takes credit for a message that passes the queue by. False unless the queue is empty and there is
+  /// enough.
+  bool try_spend(uint64_t cost) {
+    if (!empty() || cost > credit_) return false;
+    credit_ -= cost;
+    return true;
+  }
+  void push(Submission& submission, SharedEgress& shared);
+  void pop(SharedEgress& shared);
+  /// Empties the queue. Gives the first of its submissions, which stay linked.
+  Submission* abandon();
 
-  void handle_grant(uint32_t credit, Outlet& outlet);
-  void handle_recall(Outlet& outlet);
+  void handle_grant(uint32_t credit, SharedEgress& shared);
+  void handle_recall(SharedEgress& shared);
   /// False if no offer was open.
   bool handle_place(Remote place);
 
-  static bool needs_place(const Parcel& parcel) {
-    return parcel.kind == Parcel::Kind::kMessage && parcel.size > kMaxFramedBytes;
+  static bool needs_place(const Submission& submission) {
+    return submission.kind == Submission::Kind::kMessage && submission.size > kMaxFramedBytes;
   }
 
   bool close_when_empty = false;
 
  private:
-  void admit(Outlet& outlet);
-  void offer(Parcel& parcel, Outlet& outlet);
-  void demand(uint32_t need, Outlet& outlet);
+  void admit(SharedEgress& shared);
+  void offer(Submission& submission, SharedEgress& shared);
+  void demand(uint32_t need, SharedEgress& shared);
 
   ChannelId channel_;
-  Parcel* head_ = nullptr;
-  Parcel* unadmitted_ = nullptr;
-  Parcel* tail_ = nullptr;
-  Parcel* first_open_offer_ = nullptr;
-  Parcel* last_open_offer_ = nullptr;
+  Submission* head_ = nullptr;
+  Submission* unadmitted_ = nullptr;
+  Submission* tail_ = nullptr;
+  Submission* first_open_offer_ = nullptr;
+  Submission* last_open_offer_ = nullptr;
   uint64_t credit_ = 0;
   uint32_t grants_seen_ = 0;
   uint32_t need_ = 0;  ///< As last demanded, until the next grant.

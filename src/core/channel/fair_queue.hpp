@@ -15,7 +15,7 @@ struct Share {
 };
 
 /// What a FairQueue holds. It stays in one place, and in at most one queue.
-class Contender {
+class Flow {
  public:
   Share share;
   bool queued() const { return index_ != kAbsent; }
@@ -25,30 +25,34 @@ class Contender {
   static constexpr uint32_t kAbsent = UINT32_MAX;
 
   uint32_t index_ = kAbsent;
-  uint64_t ticket_ = 0;
   /// Virtual time: bytes served over weight. 64 bits would wrap after four days at 100 Gb/s.
   __uint128_t start_ = 0;
 };
 
-/// Strict priority between classes, and start-time fair queueing within one: the contender that has been
+/// Strict priority between classes, and start-time fair queueing within one: the flow that has been
 /// served least, for its weight, is at the front. One that was idle saves nothing up, but goes first once.
 class FairQueue {
  public:
   bool empty() const { return heap_.empty(); }
-  Contender& front() const { return *heap_.front(); }
+  Flow& front() const { return *heap_.front().flow; }
 
   /// Both do nothing if it is so already.
-  void insert(Contender& contender);
-  void erase(Contender& contender);
+  void insert(Flow& flow);
+  void erase(Flow& flow);
   /// The front was served this much. It stays in the queue if `again`.
   void charge_front(uint64_t bytes, bool again);
 
  private:
-  static bool before(const Contender& a, const Contender& b);
-  void settle(size_t index, Contender& contender);
+  struct Entry {
+    __uint128_t order;  ///< | 7 - priority:3 | start:93 | ticket:32 |, so that one comparison decides.
+    Flow* flow;
+  };
 
-  std::vector<Contender*> heap_;
-  uint64_t tickets_ = 0;
+  Entry entry_for(Flow& flow);
+  void settle(size_t index, Entry entry);
+
+  std::vector<Entry> heap_;
+  uint32_t tickets_ = 0;
   __uint128_t now_[kPriorityLevels]{};
 };
 

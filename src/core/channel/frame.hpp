@@ -73,11 +73,12 @@ class FrameWriter {
   bool has_room(size_t payload_bytes = 0) const {
     return size_ + kMaxRecordBytes + payload_bytes <= buffer_.size();
   }
-  bool has_records() const { return size_ > 1; }
   std::span<const std::byte> bytes() const { return buffer_.first(size_); }
 
   /// There must be room.
-  void append(const Record& record, std::span<const std::byte> payload = {});
+  void append(const Record& record);
+  /// Likewise. Without its payload, the record must be the last, and the payload follows from elsewhere.
+  void append_data(ChannelId channel, uint32_t size, std::span<const std::byte> payload);
 
  private:
   std::span<std::byte> buffer_;

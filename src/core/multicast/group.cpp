@@ -36,8 +36,8 @@ std::string Client::label() const {
 }
 
 bool Group::reserves(wire::Qpn local) const {
-  return std::any_of(casualties_.begin(), casualties_.end(),
-                     [local](const Casualty& casualty) { return casualty.local == local; });
+  return std::any_of(failed_members_.begin(), failed_members_.end(),
+                     [local](const FailedMember& failed) { return failed.local == local; });
 }
 
 void Group::tell(const Client& client, const control::Message& message) {
@@ -53,7 +53,7 @@ void Group::add(Client& client) {
   } else {
     members_.push_back(&client);
   }
-  brief_sender();
+  update_sender();
 }
 
 void Group::remove(Client& client, const control::Leave& how) {
@@ -68,12 +68,12 @@ void Group::remove(Client& client, const control::Leave& how) {
     tell(*sender_, control::Departed{static_cast<uint32_t>(client.id), how.failed, how.reason, client.mark});
   }
   if (stage == Stage::kActive && how.failed) {
-    casualties_.push_back({client.id, client.connection.local});
+    failed_members_.push_back({client.id, client.connection.local});
     replicator_->fail_member(client.connection.local);
   } else if (stage != Stage::kWaiting) {
     replicator_->remove_member(client.connection.local);
   }
-  brief_sender();
+  update_sender();
 }
 
 void Group::expel(Client& client, const std::string& reason) {
@@ -93,7 +93,7 @@ void Group::end(const control::Leave& how) {
   std::erase_if(members_, [](const Client* member) { return member->stage == Stage::kGone; });
   sender_ = nullptr;
   replicator_.reset();
-  casualties_.clear();
+  failed_members_.clear();
   admitting_ = false;
   waiting_told_ = 0;
   mark_told_ = 0;
@@ -108,18 +108,18 @@ bool Group::handle_message(Client& client, const control::Message& message, Time
   } else if (const auto* progress = std::get_if<control::Progress>(&message); progress && !from_sender) {
     client.mark = std::max(client.mark, progress->mark);
   } else if (const auto* drop = std::get_if<control::Drop>(&message); drop && from_sender) {
-    const auto found = std::find_if(casualties_.begin(), casualties_.end(), [drop](const Casualty& casualty) {
-      return casualty.member == ClientId{drop->member};
-    });
-    if (found == casualties_.end()) return false;
+    const auto found =
+        std::find_if(failed_members_.begin(), failed_members_.end(),
+                     [drop](const FailedMember& failed) { return failed.member == ClientId{drop->member}; });
+    if (found == failed_members_.end()) return false;
     replicator_->remove_member(found->local);
-    casualties_.erase(found);
+    failed_members_.erase(found);
   } else if (std::holds_alternative<control::Ping>(message)) {
     tell(client, message);
   } else {
     return false;
   }
-  brief_sender();
+  update_sender();
   return true;
 }
 
@@ -144,7 +144,7 @@ void Group::admit(Time now) {
 }
 
 void Group::connect(Client& client, wire::Key key, Time now) {
-  Connection& connection = client.connection;
+  QueuePairContext& connection = client.connection;
   const PeerRoute route = host_.route(connection.local, connection.path, connection.remote);
   connection.port = route.port;
   client.window_bytes = route.window_bytes * mtu_ / (mtu_ + route.packet_overhead);
@@ -180,7 +180,7 @@ uint64_t Group::least_window() const {
   return least;
 }
 
-void Group::brief_sender() {
+void Group::update_sender() {
   if (sender_ == nullptr) return;
   uint32_t waiting = 0;
   bool connecting = sender_->stage == Stage::kConnecting;

@@ -23,7 +23,7 @@ struct Client {
   control::Token challenge{};
   control::Join join;
   Group* group = nullptr;
-  Connection connection;
+  QueuePairContext connection;
   uint32_t hellos_left = 0;
   uint64_t mark = 0;
   uint64_t window_bytes = 0;  ///< The payload that the way to it holds. 0: any amount.
@@ -67,9 +67,9 @@ class Group {
   void handle_ready(Client& client);
   uint64_t least_window() const;
   /// Tells the sender what has changed: the number waiting, the end of an admission, the least mark.
-  void brief_sender();
+  void update_sender();
 
-  struct Casualty {
+  struct FailedMember {
     ClientId member;
     wire::Qpn local;
   };
@@ -79,7 +79,7 @@ class Group {
   Duration timeout_;
   Client* sender_ = nullptr;
   std::vector<Client*> members_;
-  std::vector<Casualty> casualties_;  ///< Failed, and not yet dropped by the sender.
+  std::vector<FailedMember> failed_members_;  ///< Failed, and not yet dropped by the sender.
   std::optional<Replicator> replicator_;
   uint16_t mtu_ = 0;
   bool admitting_ = false;

@@ -3,13 +3,13 @@
 #include <cstdint>
 
 #include "core/base/time.hpp"
-#include "core/multicast/receipts.hpp"
+#include "core/multicast/scoreboard.hpp"
 #include "core/wire/packet.hpp"
 
 namespace verbena::multicast {
 
 /// An RC connection between the switch and a NIC, or the next switch of a tree.
-struct Connection {
+struct QueuePairContext {
   wire::Path path;  ///< From the switch.
   wire::Qpn local{};
   wire::Qpn remote{};
@@ -40,17 +40,17 @@ struct Region {
 
 /// The way to one member, and all that the switch remembers of it.
 struct Leg {
-  Connection connection;
+  QueuePairContext connection;
   Region region;
   uint32_t psn_shift = 0;  ///< From an Index to the member's PSN.
   uint32_t msn_shift = 0;  ///< From the member's message count to the sender's.
-  Receipts receipts;
+  Scoreboard scoreboard;
 
-  /// A sequence or RNR NAK for receipts.next() that the sender has yet to hear of; otherwise kAck.
-  wire::Syndrome complaint = wire::Syndrome::kAck;
-  bool has_complained = false;  ///< About receipts.next().
-  Index resent_end = 0;         ///< Just past the latest resend.
-  Index newest_at_resend = 0;   ///< Packets from here on left after that resend.
+  /// A sequence or RNR NAK for scoreboard.next() that the sender has yet to hear of; otherwise kAck.
+  wire::Syndrome pending_nak = wire::Syndrome::kAck;
+  bool has_sent_nak = false;   ///< About scoreboard.next().
+  Index resent_end = 0;        ///< Just past the latest resend.
+  Index newest_at_resend = 0;  ///< Packets from here on left after that resend.
 
   bool failed = false;  ///< It gets nothing more, and nothing more completes until it is removed.
   wire::Syndrome refusal = wire::Syndrome::kAck;  ///< The NAK with which it failed, if it sent one.
@@ -59,7 +59,7 @@ struct Leg {
 
   double congestion = 0;  ///< Its recent congestion signals, counted with decay.
 
-  bool is_complaining() const { return complaint != wire::Syndrome::kAck; }
+  bool has_pending_nak() const { return pending_nak != wire::Syndrome::kAck; }
 };
 
 class PacketOutput {

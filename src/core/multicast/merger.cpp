@@ -20,19 +20,19 @@ int patience_asked(Syndrome syndrome) {
 
 // Whether the first hole is new, or its resend was overtaken and so is lost too.
 bool awaits_resend(const Leg& leg) {
-  const Receipts& has = leg.receipts;
+  const Scoreboard& has = leg.scoreboard;
   return !has.holes().empty() && (has.next() >= leg.resent_end || has.frontier() > leg.newest_at_resend);
 }
 
 }  // namespace
 
-Merger::Merger(const Connection& sender, PacketOutput& output)
+Merger::Merger(const QueuePairContext& sender, PacketOutput& output)
     : sender_(sender), output_(&output), acknowledged_(kFirstLap + sender.first_psn.value()) {}
 
-void Merger::handle_complaint(Leg& leg, Syndrome syndrome) const {
+void Merger::handle_nak(Leg& leg, Syndrome syndrome) const {
   // Members that miss the same packet share one NAK. One that repeats itself has waited in vain.
-  if (asked_ != leg.receipts.next() || leg.has_complained) leg.complaint = syndrome;
-  leg.has_complained = true;
+  if (asked_ != leg.scoreboard.next() || leg.has_sent_nak) leg.pending_nak = syndrome;
+  leg.has_sent_nak = true;
 }
 
 void Merger::handle_resend(Run run) {
@@ -59,8 +59,8 @@ bool Merger::update(std::span<Leg> legs, Index newest, const wire::Packet& cause
 bool Merger::advance(std::span<const Leg> legs, Index newest) {
   Index least = newest;
   for (const Leg& leg : legs) {
-    if (leg.receipts.next() == acknowledged_) return false;
-    least = std::min(least, leg.receipts.next());
+    if (leg.scoreboard.next() == acknowledged_) return false;
+    least = std::min(least, leg.scoreboard.next());
   }
   if (refusal_ && least > refusal_->index) refusal_.reset();
   return std::exchange(acknowledged_, least) != least;
@@ -70,9 +70,9 @@ std::optional<Syndrome> Merger::due_nak(std::span<const Leg> legs) const {
   if (refusal_ && refusal_->index == acknowledged_) return refusal_->syndrome;
   std::optional<Syndrome> due;
   for (const Leg& leg : legs) {
-    if (leg.receipts.next() != acknowledged_) continue;
-    if (leg.is_complaining()) {
-      if (!due || patience_asked(leg.complaint) > patience_asked(*due)) due = leg.complaint;
+    if (leg.scoreboard.next() != acknowledged_) continue;
+    if (leg.has_pending_nak()) {
+      if (!due || patience_asked(leg.pending_nak) > patience_asked(*due)) due = leg.pending_nak;
     } else if (!due && !selective_ && asked_ != acknowledged_ && awaits_resend(leg)) {
       due = Syndrome::kSequenceError;
     }
@@ -82,13 +82,13 @@ std::optional<Syndrome> Merger::due_nak(std::span<const Leg> legs) const {
 
 Index Merger::gather_holes(std::span<const Leg> legs) {
   Index frontier = acknowledged_ + wire::SelectiveNak::kMaxSpan;
-  for (const Leg& leg : legs) frontier = std::min(frontier, leg.receipts.frontier());
+  for (const Leg& leg : legs) frontier = std::min(frontier, leg.scoreboard.frontier());
   holes_.clear();
   if (frontier == acknowledged_) return frontier;
 
   unsorted_holes_.clear();
   for (const Leg& leg : legs) {
-    for (const Run& hole : leg.receipts.holes()) {
+    for (const Run& hole : leg.scoreboard.holes()) {
       if (hole.begin >= frontier) break;
       unsorted_holes_.push_back(hole);
     }
@@ -105,7 +105,7 @@ bool Merger::report_holes(std::span<Leg> legs, bool advanced, const wire::Packet
     frontier = holes_.back().begin;
     holes_.pop_back();
     const bool stuck =
-        holes_.empty() && std::any_of(legs.begin(), legs.end(), std::mem_fn(&Leg::is_complaining));
+        holes_.empty() && std::any_of(legs.begin(), legs.end(), std::mem_fn(&Leg::has_pending_nak));
     if (stuck && asked_ != acknowledged_) {
       send_nak(legs, Syndrome::kSequenceError, cause);
       return true;
@@ -140,7 +140,7 @@ void Merger::hold(const wire::Packet& cause) { send(wire::rnr_nak(kHoldTimerCode
 
 void Merger::send_nak(std::span<Leg> legs, Syndrome syndrome, const wire::Packet& cause) {
   for (Leg& leg : legs) {
-    if (leg.receipts.next() == acknowledged_) leg.complaint = Syndrome::kAck;
+    if (leg.scoreboard.next() == acknowledged_) leg.pending_nak = Syndrome::kAck;
   }
   if (refusal_ && refusal_->index == acknowledged_) refusal_.reset();
   asked_ = acknowledged_;

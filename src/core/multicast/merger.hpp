@@ -14,17 +14,17 @@ namespace verbena::multicast {
 /// acknowledged that much, or is replaced by one for an earlier packet.
 class Merger {
  public:
-  Merger(const Connection& sender, PacketOutput& output);
+  Merger(const QueuePairContext& sender, PacketOutput& output);
 
   /// Every member has everything before this.
   Index acknowledged() const { return acknowledged_; }
   uint32_t msn() const { return msn_; }
-  const Connection& sender() const { return sender_; }
+  const QueuePairContext& sender() const { return sender_; }
   /// The sender understands selective NAKs.
   void allow_selective() { selective_ = true; }
 
   /// Notes a sequence or RNR NAK for the leg's next packet.
-  void handle_complaint(Leg& leg, wire::Syndrome syndrome) const;
+  void handle_nak(Leg& leg, wire::Syndrome syndrome) const;
   /// Notes packets that the sender has sent before.
   void handle_resend(Run run);
   /// The sender gets a fatal NAK for this packet as soon as all before it have arrived.
@@ -56,7 +56,7 @@ class Merger {
   void send_report(std::span<const Run> holes, Index frontier, const wire::Packet& cause);
   void send(wire::Syndrome syndrome, const wire::Packet& cause, const wire::SelectiveNak* report = nullptr);
 
-  Connection sender_;
+  QueuePairContext sender_;
   PacketOutput* output_;
   Index acknowledged_;
   uint32_t msn_ = 0;

@@ -21,7 +21,7 @@ bool is_unresponsive(const Leg& leg, Time now) {
 
 }  // namespace
 
-Replicator::Replicator(const Connection& sender, const Region& region, PacketOutput& output,
+Replicator::Replicator(const QueuePairContext& sender, const Region& region, PacketOutput& output,
                        Counters& counters)
     : region_(region),
       writable_bytes_(region.length),
@@ -31,13 +31,13 @@ Replicator::Replicator(const Connection& sender, const Region& region, PacketOut
       newest_(merger_.acknowledged()),
       cursor_(newest_) {}
 
-void Replicator::add_member(const Connection& member, const Region& region) {
+void Replicator::add_member(const QueuePairContext& member, const Region& region) {
   const Index start = merger_.acknowledged();
   legs_.push_back({.connection = member,
                    .region = region,
                    .psn_shift = wire::Psn(member.first_psn.value() - start).value(),
                    .msn_shift = merger_.msn(),
-                   .receipts = Receipts(start)});
+                   .scoreboard = Scoreboard(start)});
   measure_regions();
 }
 
@@ -120,12 +120,12 @@ void Replicator::handle_resend(const Packet& packet, Run run, Time now) {
   bool copied = false;
   bool must_wait = false;
   for (Leg& leg : legs_) {
-    // A go-back-N member complains once. If the sender turns back and skips its packet, we do so again.
-    if (turned_back && leg.has_complained && !leg.is_complaining() && leg.receipts.next() < run.begin) {
-      leg.complaint = wire::Syndrome::kSequenceError;
+    // A go-back-N member sends one NAK. If the sender turns back and skips its packet, we do so again.
+    if (turned_back && leg.has_sent_nak && !leg.has_pending_nak() && leg.scoreboard.next() < run.begin) {
+      leg.pending_nak = wire::Syndrome::kSequenceError;
     }
     if (!leg.failed) copied |= resend_to(leg, packet, run, now);
-    must_wait |= leg.receipts.next() == oldest && is_unresponsive(leg, now);
+    must_wait |= leg.scoreboard.next() == oldest && is_unresponsive(leg, now);
   }
   if (must_wait && run.begin <= oldest && oldest < run.end) return merger_.hold(packet);
   if (!merger_.update(legs_, newest_, packet) && !copied && packet.ack_request) merger_.repeat(packet);
@@ -133,14 +133,14 @@ void Replicator::handle_resend(const Packet& packet, Run run, Time now) {
 
 bool Replicator::resend_to(Leg& leg, const Packet& packet, Run run, Time now) {
   uint64_t copied = 0;
-  for (Run part = leg.receipts.first_needed(run); !part.empty();
-       part = leg.receipts.first_needed({part.end, run.end})) {
+  for (Run part = leg.scoreboard.first_needed(run); !part.empty();
+       part = leg.scoreboard.first_needed({part.end, run.end})) {
     Packet copy = wire::slice(packet, part.begin - run.begin, part.end - part.begin);
     // The packet that asks for an answer may be one that this member is spared.
     copy.ack_request |= part.end < run.end && packet.ack_request;
-    if (part.begin == leg.receipts.next()) {
+    if (part.begin == leg.scoreboard.next()) {
       copy.ack_request = true;
-      leg.complaint = wire::Syndrome::kAck;
+      leg.pending_nak = wire::Syndrome::kAck;
       ++leg.unanswered_resends;
     }
     leg.resent_end = part.end;
@@ -172,27 +172,27 @@ void Replicator::handle_notification(Leg& leg, Packet packet, Time now) {
 bool Replicator::handle_answer(Leg& leg, Packet packet, Time now) {
   const bool selective = packet.opcode == wire::Opcode::kSelectiveNak;
   const bool positive = !selective && wire::is_ack(packet.syndrome);
-  const Index next = index_near(leg.receipts.next(), packet.psn - leg.psn_shift) + (positive ? 1 : 0);
-  if (next < leg.receipts.next() || next > newest_) return false;
+  const Index next = index_near(leg.scoreboard.next(), packet.psn - leg.psn_shift) + (positive ? 1 : 0);
+  if (next < leg.scoreboard.next() || next > newest_) return false;
   const auto report = selective ? wire::decode_selective_nak(packet) : std::nullopt;
   if (selective && (!report || next + report->span > newest_)) return false;
 
   leg.unanswered_since = kNever;
   leg.unanswered_resends = 0;
-  if (next > leg.receipts.next()) {
-    leg.complaint = wire::Syndrome::kAck;
-    leg.has_complained = false;
+  if (next > leg.scoreboard.next()) {
+    leg.pending_nak = wire::Syndrome::kAck;
+    leg.has_sent_nak = false;
   }
   if (report) {
-    leg.receipts.handle_report(next, *report);
+    leg.scoreboard.handle_report(next, *report);
     if (report->saw_duplicate) merger_.echo_duplicate();
   } else {
-    leg.receipts.acknowledge(next);
+    leg.scoreboard.acknowledge(next);
   }
   if (!positive && !selective) {
-    leg.receipts.forget_held();
+    leg.scoreboard.forget_held();
     if (packet.syndrome == wire::Syndrome::kSequenceError || wire::is_rnr_nak(packet.syndrome)) {
-      if (next < newest_) merger_.handle_complaint(leg, packet.syndrome);
+      if (next < newest_) merger_.handle_nak(leg, packet.syndrome);
     } else {
       leg.failed = true;
       leg.refusal = packet.syndrome;

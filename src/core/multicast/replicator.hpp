@@ -35,10 +35,10 @@ inline constexpr std::array<CounterField<Counters>, 5> kCounterFields{
 class Replicator {
  public:
   /// The sender writes to `region`, whose first byte stands for the first of each member's own.
-  Replicator(const Connection& sender, const Region& region, PacketOutput& output, Counters& counters);
+  Replicator(const QueuePairContext& sender, const Region& region, PacketOutput& output, Counters& counters);
 
   /// The member gets what the sender writes from now on, so nothing may be outstanding.
-  void add_member(const Connection& member, const Region& region);
+  void add_member(const QueuePairContext& member, const Region& region);
   /// Stops copying to the member, and keeps the sender waiting until remove_member().
   void fail_member(wire::Qpn local);
   /// Goes on without the member.

@@ -148,7 +148,7 @@ void Switch::handle_hello(const wire::Packet& packet) {
 }
 
 void Switch::send_hello(const Client& client, bool is_answer) {
-  const Connection& to = client.connection;
+  const QueuePairContext& to = client.connection;
   const uint32_t features = config_.selective ? uint32_t{wire::kSelectiveRecovery} : 0;
   const wire::Mad mad = wire::encode_hello({to.local, to.remote, features, is_answer});
   host_.send(wire::management_packet(to.path, mad), to.port);

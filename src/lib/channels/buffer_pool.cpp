@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 #include <utility>
 
 namespace verbena::lib {
@@ -29,38 +30,39 @@ BufferPool::~BufferPool() {
 
 Buffer*& BufferPool::free_list(size_t capacity) {
   const int shift = std::bit_width(capacity) - 3;
-  const size_t index = 4 * shift + (capacity >> shift) % 4;
-  if (index >= free_lists_.size()) free_lists_.resize(index + 1);
-  return free_lists_[index];
+  return free_lists_[4 * shift + (capacity >> shift) % 4];
 }
 
-Result<> BufferPool::grow(size_t capacity) {
+Result<Buffer*> BufferPool::grow(size_t capacity) {
   const size_t count = std::max<size_t>(kSlabBytes / capacity, 1);
   auto memory = verbs::Memory::allocate(domain_, count * capacity, access_);
   if (!memory) return failure_of(memory);
   const auto slab = std::make_shared<verbs::Memory>(std::move(*memory));
-  Buffer*& first = free_list(capacity);
-  for (size_t index = count; index-- > 0;) {
+  for (size_t index = count - 1;; --index) {
     auto* buffer = new Buffer;
     buffer->key = slab->local_key();
     buffer->pool = this;
     buffer->slab = slab;
     buffer->memory = slab->bytes().subspan(index * capacity, capacity);
-    buffer->link = std::exchange(first, buffer);
+    if (index == 0) return buffer;
+    const std::lock_guard lock(mutex_);
+    buffer->link = std::exchange(free_list(capacity), buffer);
+    free_bytes_ += capacity;
   }
-  free_bytes_ += count * capacity;
-  return {};
 }
 
 Result<Buffer*> BufferPool::take(uint32_t bytes) {
   const size_t capacity = capacity_for(bytes);
-  const std::lock_guard lock(mutex_);
-  Buffer*& first = free_list(capacity);
-  if (first == nullptr) {
-    if (auto grown = grow(capacity); !grown) return failure_of(grown);
+  Buffer* buffer = nullptr;
+  if (const std::lock_guard lock(mutex_); Buffer*& first = free_list(capacity)) {
+    buffer = std::exchange(first, first->link);
+    free_bytes_ -= capacity;
   }
-  Buffer* buffer = std::exchange(first, first->link);
-  free_bytes_ -= capacity;
+  if (buffer == nullptr) {
+    auto grown = grow(capacity);
+    if (!grown) return grown;
+    buffer = *grown;
+  }
   buffer->data = buffer->memory.data();
   buffer->size = bytes;
   buffer->incoming = false;

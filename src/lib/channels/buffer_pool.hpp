@@ -1,10 +1,10 @@
 #pragma once
 
+#include <array>
 #include <memory>
-#include <mutex>
-#include <vector>
 
 #include "core/channel/driver.hpp"
+#include "lib/channels/spin_lock.hpp"
 #include "lib/verbs/verbs.hpp"
 
 namespace verbena::lib {
@@ -14,7 +14,7 @@ struct ChannelCore;
 
 /// One message on its way out or in. It is also the node of whichever list it is in, so passing it between
 /// threads allocates nothing.
-struct Buffer : channel::Parcel {
+struct Buffer : channel::Submission {
   Buffer* link = nullptr;
   std::shared_ptr<ChannelCore> channel;  ///< While it is outgoing, or the application has it.
   bool incoming = false;
@@ -34,19 +34,20 @@ class BufferPool {
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
 
-  /// A message parcel of this size, at the start of its memory.
+  /// A message submission of this size, at the start of its memory.
   Result<Buffer*> take(uint32_t bytes);
   /// Its channel must have been moved out, and must last the call: the pool may live only through it.
   static void put_back(Buffer* buffer);
 
  private:
-  Result<> grow(size_t capacity);
+  /// Gives one buffer of a new slab, and frees the rest.
+  Result<Buffer*> grow(size_t capacity);
   Buffer*& free_list(size_t capacity);
 
   ibv_pd* domain_;
   int access_;
-  std::mutex mutex_;
-  std::vector<Buffer*> free_lists_;
+  SpinLock mutex_;
+  std::array<Buffer*, 4 * 32> free_lists_{};
   size_t free_bytes_ = 0;
 };
 

@@ -3,7 +3,7 @@
 #include <utility>
 #include <verbena/channels.hpp>
 
-#include "lib/channels/hub.hpp"
+#include "lib/channels/progress_engine.hpp"
 #include "lib/verbs/bounds.hpp"
 #include "lib/verbs/raise.hpp"
 
@@ -14,7 +14,7 @@ using lib::ChannelCore;
 using lib::Ending;
 using lib::RegionCore;
 using lib::TransferCore;
-using ParcelKind = channel::Parcel::Kind;
+using SubmissionKind = channel::Submission::Kind;
 
 [[noreturn]] void raise_ended(const ChannelCore& core) {
   if (core.peer->phase() == lib::Peer::Phase::kLost) lib::raise(core.peer->error());
@@ -50,29 +50,30 @@ channel::Remote check_remote(const RemoteMemory& memory, uint64_t offset, size_t
 
 std::shared_ptr<TransferCore> start_transfer(const std::shared_ptr<ChannelCore>& core,
                                              const std::shared_ptr<RegionCore>& region,
-                                             std::span<const std::byte> local, ParcelKind kind,
+                                             std::span<const std::byte> local, SubmissionKind kind,
                                              channel::Remote remote = {}) {
   check_open(*core);
-  lib::Hub& hub = core->peer->hub();
-  if (region->hub.get() != &hub) lib::raise(refuse(EINVAL, "the region belongs to another endpoint"));
+  lib::ProgressEngine& progress = core->peer->progress();
+  if (region->progress.get() != &progress)
+    lib::raise(refuse(EINVAL, "the region belongs to another endpoint"));
   const ibv_mr& memory = *region->registration;
   if (!lib::lies_within(local, {static_cast<std::byte*>(memory.addr), memory.length})) {
     lib::raise(refuse(EINVAL, "the {} bytes to transfer do not lie within the region", local.size()));
   }
   auto transfer = std::make_shared<TransferCore>();
-  static_cast<channel::Parcel&>(*transfer) = {const_cast<std::byte*>(local.data()),
-                                              static_cast<uint32_t>(local.size()), memory.lkey, remote, kind};
+  static_cast<channel::Submission&>(*transfer) = {
+      const_cast<std::byte*>(local.data()), static_cast<uint32_t>(local.size()), memory.lkey, remote, kind};
   transfer->channel = core;
   transfer->region = region;
   transfer->self = transfer;
-  hub.submit(transfer.get());
+  progress.submit(transfer.get());
   return transfer;
 }
 
 /// Waits on the channel. If the time runs out, an Event::kReady follows the next progress.
 template <typename Condition>
 bool await_progress(ChannelCore& core, Timeout timeout, Condition condition) {
-  if (condition() || core.peer->hub().wait(core.signal, timeout, condition)) return true;
+  if (condition() || core.peer->progress().wait(core.signal, timeout, condition)) return true;
   core.wants_ready = true;
   return condition();
 }
@@ -81,57 +82,58 @@ bool await_progress(ChannelCore& core, Timeout timeout, Condition condition) {
 
 bool Channel::send(std::span<const std::byte> message, Timeout timeout) const {
   check_message_size(*core_, message.size());
-  lib::Hub& hub = core_->peer->hub();
+  lib::ProgressEngine& progress = core_->peer->progress();
   const auto has_room = [&] {
-    return core_->unsent_bytes < hub.options().send_queue_bytes || core_->ending != Ending::kNone;
+    return core_->unsent_bytes < progress.options().send_queue_bytes || core_->ending != Ending::kNone;
   };
   if (!await_progress(*core_, timeout, has_room)) return false;
   check_open(*core_);
+  if (progress.try_send(*core_, message)) return true;
   lib::Buffer* buffer = lib::value_or_raise(core_->peer->send_buffers().take(message.size()));
   std::copy(message.begin(), message.end(), buffer->data);
   buffer->channel = core_;
   core_->unsent_bytes += channel::cost_of(message.size());
-  hub.submit(buffer);
+  progress.submit(buffer);
   return true;
 }
 
 Transfer Channel::send(const Region& region, std::span<const std::byte> message) const {
   check_message_size(*core_, message.size());
-  return Transfer(start_transfer(core_, region.core_, message, ParcelKind::kMessage));
+  return Transfer(start_transfer(core_, region.core_, message, SubmissionKind::kMessage));
 }
 
 Transfer Channel::write(const Region& region, std::span<const std::byte> from, const RemoteMemory& to,
                         uint64_t offset) const {
   const auto remote = check_remote(to, offset, from.size(), RemoteAccess::kWrite);
-  return Transfer(start_transfer(core_, region.core_, from, ParcelKind::kWrite, remote));
+  return Transfer(start_transfer(core_, region.core_, from, SubmissionKind::kWrite, remote));
 }
 
 Transfer Channel::read(const Region& region, std::span<std::byte> to, const RemoteMemory& from,
                        uint64_t offset) const {
   const auto remote = check_remote(from, offset, to.size(), RemoteAccess::kRead);
-  return Transfer(start_transfer(core_, region.core_, to, ParcelKind::kRead, remote));
+  return Transfer(start_transfer(core_, region.core_, to, SubmissionKind::kRead, remote));
 }
 
 std::optional<Message> Channel::receive(Timeout timeout) const {
-  lib::Hub& hub = core_->peer->hub();
+  lib::ProgressEngine& progress = core_->peer->progress();
   lib::Buffer* buffer = nullptr;
   bool ended = false;
-  hub.wait(core_->signal, timeout, [&] {
-    buffer = hub.mailbox().take_message(*core_, ended);
-    if (buffer == nullptr) hub.note_hunger();
+  progress.wait(core_->signal, timeout, [&] {
+    buffer = progress.mailbox().take_message(*core_, ended);
+    if (buffer == nullptr) progress.note_empty_poll();
     return buffer != nullptr || ended;
   });
-  if (buffer != nullptr) return Message(buffer);
+  if (buffer != nullptr) return Message(buffer, core_);
   if (ended && core_->ending == Ending::kLost) raise_ended(*core_);
   return std::nullopt;
 }
 
 bool Channel::at_end() const {
-  return core_->ending != Ending::kNone && !core_->peer->hub().mailbox().has_messages(*core_);
+  return core_->ending != Ending::kNone && !core_->peer->progress().mailbox().has_messages(*core_);
 }
 
 void Channel::close() const {
-  core_->peer->hub().with_role([this](lib::Reactor&) { core_->peer->close_channel(*core_); });
+  core_->peer->progress().with_lock([this](lib::Reactor&) { core_->peer->close_channel(*core_); });
 }
 
 Connection Channel::connection() const { return Connection(core_->peer); }
@@ -149,8 +151,10 @@ bool Transfer::wait(Timeout timeout) const {
   return true;
 }
 
-Message::Message(lib::Buffer* buffer) : buffer_(buffer) {
-  if (buffer != nullptr) bytes_ = {buffer->data, buffer->size};
+Message::Message(lib::Buffer* buffer, const std::shared_ptr<ChannelCore>& channel) : buffer_(buffer) {
+  if (buffer == nullptr) return;
+  buffer->channel = channel;
+  bytes_ = {buffer->data, buffer->size};
 }
 
 Message::Message(Message&& other) noexcept
@@ -165,11 +169,9 @@ Message& Message::operator=(Message&& other) noexcept {
 
 Message::~Message() {
   if (buffer_ == nullptr) return;
-  // The buffer may hold the last reference to the hub.
-  const auto core = buffer_->channel;
-  lib::Hub& hub = core->peer->hub();
-  hub.mailbox().count_handled(buffer_->size);
-  hub.submit(buffer_);
+  // The buffer may hold the last reference to the endpoint.
+  const auto core = std::move(buffer_->channel);
+  core->peer->progress().handled(core, buffer_);
 }
 
 }  // namespace verbena

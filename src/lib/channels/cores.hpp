@@ -12,7 +12,7 @@ namespace verbena::lib {
 
 enum class Ending : uint8_t { kNone, kClosedHere, kClosedByPeer, kLost };
 
-struct ChannelCore : channel::Contender, std::enable_shared_from_this<ChannelCore> {
+struct ChannelCore : channel::Flow, std::enable_shared_from_this<ChannelCore> {
   std::shared_ptr<Peer> peer;
   channel::ChannelId id = 0;
   std::atomic<uint64_t> tag = 0;
@@ -30,7 +30,7 @@ struct ChannelCore : channel::Contender, std::enable_shared_from_this<ChannelCor
 };
 
 struct RegionCore {
-  std::shared_ptr<Hub> hub;
+  std::shared_ptr<ProgressEngine> progress;
   verbs::Registration registration;
   RemoteAccess access = RemoteAccess::kNone;
 };

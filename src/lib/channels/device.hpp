@@ -10,7 +10,7 @@
 namespace verbena::lib {
 
 /// What all connections of an endpoint share on its device. But for the pools and the domain, only the thread
-/// that has the endpoint's role uses it.
+/// that holds the endpoint's lock uses it.
 class Device {
  public:
   /// The id of every send request. A receive's is its slot.
@@ -24,7 +24,6 @@ class Device {
   ibv_cq* completions() const { return completions_.get(); }
   ibv_srq* receives() const { return receives_.get(); }
   BufferPool& registered_buffers() { return registered_; }
-  BufferPool& plain_buffers() { return plain_; }
   /// As many as the completion queue has room for.
   uint32_t max_queue_pairs() const { return max_queue_pairs_; }
 

@@ -2,7 +2,7 @@
 #include <verbena/channels.hpp>
 
 #include "core/base/units.hpp"
-#include "lib/channels/hub.hpp"
+#include "lib/channels/progress_engine.hpp"
 #include "lib/verbs/raise.hpp"
 
 namespace verbena {
@@ -16,6 +16,7 @@ Result<> check_options(const EndpointOptions& options) {
   struct Range {
     const char* name;
     uint64_t value, least, most;
+    bool may_be_zero = false;
   };
   constexpr uint64_t kGiB = channel::kMessageSizeLimit;
   for (const Range& range : {Range{"max_message_bytes", options.max_message_bytes, 1, kGiB},
@@ -23,10 +24,11 @@ Result<> check_options(const EndpointOptions& options) {
                              Range{"max_connections", options.max_connections, 1, 1 << 20},
                              Range{"receive_window_bytes", options.receive_window_bytes, 1, kGiB},
                              Range{"send_queue_bytes", options.send_queue_bytes, 1, UINT64_MAX},
-                             Range{"segment_bytes", options.segment_bytes, 1024, kGiB},
-                             Range{"quota_bytes", options.quota_bytes, 1024, kGiB},
+                             Range{"segment_bytes", options.segment_bytes, 1024, kGiB, true},
+                             Range{"quota_bytes", options.quota_bytes, 1024, kGiB, true},
                              Range{"receive_buffers", options.receive_buffers, 2, 1 << 14}}) {
-    if (range.value >= range.least && range.value <= range.most) continue;
+    if (range.value == 0 ? range.may_be_zero : range.value >= range.least && range.value <= range.most)
+      continue;
     return refuse(EINVAL, "{} is {}, and must be from {} to {}", range.name, range.value, range.least,
                   range.most);
   }
@@ -49,24 +51,25 @@ int access_flags(RemoteAccess access) {
 
 Endpoint::Endpoint(const EndpointOptions& options) {
   value_or_raise(check_options(options));
-  hub_ = value_or_raise(lib::Hub::start(options));
+  progress_ = value_or_raise(lib::ProgressEngine::start(options));
 }
 
 Endpoint::~Endpoint() { close(); }
 
-bool Endpoint::close(Timeout timeout) { return hub_->close(timeout); }
+bool Endpoint::close(Timeout timeout) { return progress_->close(timeout); }
 
 uint16_t Endpoint::listen(uint16_t port, const std::string& address) {
-  return value_or_raise(hub_->with_role([&](Reactor& reactor) { return reactor.listen(address, port); }));
+  return value_or_raise(
+      progress_->with_lock([&](Reactor& reactor) { return reactor.listen(address, port); }));
 }
 
 Connection Endpoint::connect(const std::string& host, uint16_t port, Timeout timeout) {
   if (host.empty()) lib::raise(refuse(EINVAL, "cannot connect: the host's name is empty"));
   const sockaddr_storage address = value_or_raise(lib::verbs::resolve_host(host, port));
-  const auto peer =
-      value_or_raise(hub_->with_role([&](Reactor& reactor) { return reactor.connect(address, timeout); }));
-  if (!hub_->wait(peer->signal(), timeout, [&] { return peer->phase() != Peer::Phase::kConnecting; })) {
-    hub_->with_role([&](Reactor&) {
+  const auto peer = value_or_raise(
+      progress_->with_lock([&](Reactor& reactor) { return reactor.connect(address, timeout); }));
+  if (!progress_->wait(peer->signal(), timeout, [&] { return peer->phase() != Peer::Phase::kConnecting; })) {
+    progress_->with_lock([&](Reactor&) {
       peer->end(Error{"no answer in " + format_duration(timeout), ETIMEDOUT});
     });
   }
@@ -76,42 +79,39 @@ Connection Endpoint::connect(const std::string& host, uint16_t port, Timeout tim
 
 std::optional<Channel> Endpoint::accept(Timeout timeout) {
   std::shared_ptr<lib::ChannelCore> core;
-  hub_->wait(hub_->mailbox().signal(), timeout, [&] {
-    core = hub_->mailbox().take_channel();
-    return core || hub_->closed();
+  progress_->wait(progress_->mailbox().accept_signal(), timeout, [&] {
+    core = progress_->mailbox().take_channel();
+    return core || progress_->closed();
   });
   return core ? std::optional(Channel(std::move(core))) : std::nullopt;
 }
 
 std::optional<Event> Endpoint::next_event(Timeout timeout) {
-  std::optional<lib::Mailbox::Item> item;
-  hub_->wait(hub_->mailbox().signal(), timeout, [&] {
-    item = hub_->mailbox().take_item();
-    if (!item) hub_->note_hunger();
-    return item || hub_->closed();
-  });
-  hub_->note_event(item && item->more);
+  std::optional<lib::Mailbox::Item> item = progress_->next_item(timeout);
   if (!item) return std::nullopt;
   const bool lost = item->kind == Event::Kind::kClosed && item->channel->ending == lib::Ending::kLost;
   std::string error = lost ? item->channel->peer->error().message : std::string();
-  return Event{item->kind, Channel(std::move(item->channel)), Message(item->message), std::move(error)};
+  Message message(item->message, item->channel);
+  return Event{item->kind, Channel(std::move(item->channel)), std::move(message), std::move(error)};
 }
 
-int Endpoint::descriptor() { return value_or_raise(hub_->mailbox().descriptor()); }
+int Endpoint::descriptor() { return value_or_raise(progress_->mailbox().descriptor()); }
 
 Region Endpoint::register_memory(std::span<std::byte> memory, RemoteAccess access) {
   if (memory.empty()) lib::raise(refuse(EINVAL, "cannot register 0 bytes"));
   const lib::Device* device =
-      value_or_raise(hub_->with_role([](Reactor& reactor) { return reactor.open_device(); }));
+      value_or_raise(progress_->with_lock([](Reactor& reactor) { return reactor.open_device(); }));
   auto registration =
       value_or_raise(lib::verbs::register_memory(device->domain(), memory, access_flags(access)));
-  return Region(std::make_shared<lib::RegionCore>(lib::RegionCore{hub_, std::move(registration), access}));
+  return Region(
+      std::make_shared<lib::RegionCore>(lib::RegionCore{progress_, std::move(registration), access}));
 }
 
 Statistics Endpoint::statistics() const {
-  Statistics statistics{.unhandled_bytes = hub_->mailbox().unhandled_bytes(),
-                        .peak_unhandled_bytes = hub_->mailbox().peak_unhandled_bytes()};
-  hub_->with_role([&](const Reactor& reactor) {
+  Statistics statistics;
+  progress_->with_lock([&](const Reactor& reactor) {
+    statistics.unhandled_bytes = progress_->mailbox().unhandled_bytes();
+    statistics.peak_unhandled_bytes = progress_->mailbox().peak_unhandled_bytes();
     for (const auto& peer : reactor.live_peers()) {
       if (peer->identifier()->qp != nullptr) ++statistics.queue_pairs;
       statistics.channels += peer->channel_count();
@@ -125,10 +125,10 @@ Channel Connection::open_channel(const ChannelOptions& options) const {
   const channel::Share share{static_cast<uint8_t>(std::min<unsigned>(options.priority, UINT8_MAX)),
                              static_cast<uint16_t>(std::min<unsigned>(options.weight, UINT16_MAX))};
   return Channel(
-      value_or_raise(peer_->hub().with_role([&](Reactor&) { return peer_->open_channel(share); })));
+      value_or_raise(peer_->progress().with_lock([&](Reactor&) { return peer_->open_channel(share); })));
 }
 
-bool Connection::close(Timeout timeout) const { return peer_->hub().close_peers({peer_}, timeout); }
+bool Connection::close(Timeout timeout) const { return peer_->progress().close_peers({peer_}, timeout); }
 
 bool Connection::is_open() const { return !peer_->over(); }
 

@@ -2,6 +2,8 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "core/channel/credits.hpp"
@@ -49,6 +51,7 @@ void Mailbox::review(ChannelCore& channel) {
 
 template <typename Change>
 void Mailbox::change(ChannelCore& channel, Change apply) {
+  publish(1);
   {
     const std::lock_guard lock(mutex_);
     apply();
@@ -61,15 +64,28 @@ void Mailbox::change(ChannelCore& channel, Change apply) {
 void Mailbox::add_channel(std::shared_ptr<ChannelCore> channel) {
   ChannelCore& core = *channel;
   change(core, [&] { opened_.push_back(std::move(channel)); });
+  accept_signal_.raise();
 }
 
 void Mailbox::add_message(ChannelCore& channel, Buffer* message) {
   message->incoming = true;
   message->link = nullptr;
-  change(channel, [&] {
-    (channel.first_message == nullptr ? channel.first_message : channel.last_message->link) = message;
-    channel.last_message = message;
-  });
+  unpublished_.emplace_back(&channel, message);
+}
+
+void Mailbox::publish(int sleepers) {
+  if (unpublished_.empty()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [channel, message] : unpublished_) {
+      (channel->first_message == nullptr ? channel->first_message : channel->last_message->link) = message;
+      channel->last_message = message;
+      review(*channel);
+    }
+  }
+  for (const auto& [channel, message] : unpublished_) channel->signal.raise();
+  unpublished_.clear();
+  signal_.raise(sleepers);
 }
 
 void Mailbox::add_progress(ChannelCore& channel) {
@@ -110,6 +126,7 @@ void Mailbox::discard_all() {
   }
   update_descriptor();
   signal_.raise();
+  accept_signal_.raise();
 }
 
 std::shared_ptr<ChannelCore> Mailbox::take_channel() {
@@ -122,15 +139,10 @@ std::shared_ptr<ChannelCore> Mailbox::take_channel() {
   return channel;
 }
 
-Buffer* Mailbox::pop_message(ChannelCore& channel) {
-  Buffer* message = std::exchange(channel.first_message, channel.first_message->link);
-  message->channel = channel.shared_from_this();
-  return message;
-}
-
 Buffer* Mailbox::take_message(ChannelCore& channel, bool& at_end) {
   const std::lock_guard lock(mutex_);
-  Buffer* message = channel.first_message != nullptr ? pop_message(channel) : nullptr;
+  Buffer* message = channel.first_message;
+  if (message != nullptr) channel.first_message = message->link;
   at_end = message == nullptr && channel.ending != Ending::kNone;
   if (at_end) channel.ready_notice = channel.end_notice = false;
   review(channel);
@@ -146,11 +158,12 @@ std::optional<Mailbox::Item> Mailbox::take_item() {
   }
   if (busy_.empty()) return std::nullopt;
   auto& channel = static_cast<ChannelCore&>(busy_.front());
+  ++taken_;
   Item item{Event::Kind::kMessage};
   if (std::exchange(channel.ready_notice, false)) {
     item.kind = Event::Kind::kReady;
   } else if (channel.first_message != nullptr) {
-    item.message = pop_message(channel);
+    item.message = std::exchange(channel.first_message, channel.first_message->link);
   } else {
     item.kind = Event::Kind::kClosed;
     channel.end_notice = false;
@@ -168,10 +181,14 @@ bool Mailbox::has_messages(const ChannelCore& channel) {
   return channel.first_message != nullptr;
 }
 
+bool Mailbox::is_neglected(uint64_t& seen_taken) {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(seen_taken, taken_) == taken_ && (!opened_.empty() || !busy_.empty());
+}
+
 void Mailbox::count_arrival(uint64_t bytes) {
-  // Only the thread that has the role counts arrivals, so the peak needs no exchange.
-  const uint64_t total = unhandled_.fetch_add(bytes, std::memory_order_relaxed) + bytes;
-  if (total > peak_unhandled_.load(std::memory_order_relaxed)) peak_unhandled_ = total;
+  unhandled_ += bytes;
+  peak_unhandled_ = std::max(peak_unhandled_, unhandled_);
 }
 
 }  // namespace verbena::lib

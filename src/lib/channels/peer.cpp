@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "lib/channels/hub.hpp"
+#include "lib/channels/progress_engine.hpp"
 
 namespace verbena::lib {
 namespace {
@@ -32,22 +32,23 @@ Error explain_status(ibv_wc_status status) {
 
 }  // namespace
 
-Peer::Peer(std::shared_ptr<Hub> hub, verbs::Identifier identifier, std::string address)
-    : hub_(std::move(hub)), address_(std::move(address)), identifier_(std::move(identifier)) {
+Peer::Peer(std::shared_ptr<ProgressEngine> progress, verbs::Identifier identifier, std::string address)
+    : progress_(std::move(progress)), address_(std::move(address)), identifier_(std::move(identifier)) {
   identifier_->context = this;
 }
 
 Result<> Peer::attach(Device& device, channel::Side side, Time now) {
   device_ = &device;
-  landings_.emplace(device.domain(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+  rendezvous_buffers_.emplace(device.domain(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
   auto memory = verbs::Memory::allocate(device.domain(), channel::kFrameMemoryBytes, IBV_ACCESS_LOCAL_WRITE);
   if (!memory) return failure_of(memory);
   frame_memory_ = std::move(*memory);
-  const auto max_inline = verbs::create_queue_pair(identifier(), device.domain(), device.completions(),
-                                                   device.receives(), channel::kMaxPosts);
+  const auto max_inline =
+      verbs::create_queue_pair(identifier(), device.domain(), device.completions(), device.receives(),
+                               channel::kMaxPosts, progress_->options().peer_timeout);
   if (!max_inline) return failure_of(max_inline);
   max_inline_ = *max_inline;
-  session_.emplace(session_settings(hub_->options()), side, hub_->reactor().credits(), *this,
+  session_.emplace(session_settings(progress_->options()), side, progress_->reactor().credits(), *this,
                    frame_memory_.bytes(), now);
   return {};
 }
@@ -58,11 +59,11 @@ void Peer::handle_established() {
   request_transmit();
 }
 
-void Peer::handle_completion(const ibv_wc& completion) {
+void Peer::handle_completion(const ibv_wc& completion, Time now) {
   if (!session_) return;
   if (completion.status != IBV_WC_SUCCESS) return end(explain_status(completion.status));
   if (completion.wr_id == Device::kSendId) {
-    session_->handle_completion();
+    session_->handle_completion(now);
   } else {
     handle_frame(device_->open_frame(completion));
   }
@@ -84,7 +85,7 @@ void Peer::notice_greeting() {
   max_message_bytes_ = session_->peer_max_message_bytes();
   phase_ = Phase::kOpen;
   signal_.raise();
-  hub_->reactor().review_timers();
+  progress_->reactor().review_timers();
 }
 
 void Peer::handle_timers(Time now) {
@@ -128,17 +129,23 @@ void Peer::send(Buffer& buffer) {
   request_transmit();
 }
 
-void Peer::handled(Buffer* message) {
+bool Peer::try_send(const ChannelCore& channel, std::span<const std::byte> message) {
+  if (!session_ || !established_ || !session_->try_send(channel.id, message)) return false;
+  request_transmit();
+  return true;
+}
+
+void Peer::handled(const ChannelCore& channel, Buffer* message) {
+  progress_->mailbox().count_handled(message->size);
   if (session_) {
-    session_->handled(message->channel->id, message->size);
+    session_->handled(channel.id, message->size);
     if (session_->backlogged()) request_transmit();
   }
-  const auto channel = std::move(message->channel);
   BufferPool::put_back(message);
 }
 
 void Peer::close_channel(ChannelCore& channel) {
-  hub_->mailbox().discard(channel);
+  progress_->mailbox().discard(channel);
   if (!session_) return;
   session_->close(channel.id);
   channels_.erase(channel.id);
@@ -148,7 +155,7 @@ void Peer::close_channel(ChannelCore& channel) {
 void Peer::say_goodbye() {
   if (phase() != Phase::kOpen) return end(Error{"it was closed here", ECONNABORTED});
   session_->say_goodbye();
-  for (auto& entry : channels_) hub_->mailbox().discard(*entry.second);
+  for (auto& entry : channels_) progress_->mailbox().discard(*entry.second);
   channels_.clear();
   request_transmit();
 }
@@ -169,11 +176,11 @@ void Peer::end(const std::optional<Error>& cause) {
   flushed_ = !lost && session_ && session_->said_goodbye();
   phase_ = lost ? Phase::kLost : Phase::kClosed;
   for (auto& entry : channels_)
-    hub_->mailbox().add_end(*entry.second, lost ? Ending::kLost : Ending::kClosedByPeer);
+    progress_->mailbox().add_end(*entry.second, lost ? Ending::kLost : Ending::kClosedByPeer);
   if (session_) session_->abort();
   session_.reset();
   channels_.clear();
-  hub_->reactor().review_timers();
+  progress_->reactor().review_timers();
   signal_.raise();
 }
 
@@ -201,22 +208,22 @@ void Peer::post(const channel::Post& post) {
   if (!posted) fault_ = posted.error();
 }
 
-void Peer::request_transmit() { hub_->reactor().request_transmit(*this); }
+void Peer::request_transmit() { progress_->reactor().request_transmit(*this); }
 
-void Peer::finish(channel::Parcel& parcel, bool sent) {
-  auto& buffer = static_cast<Buffer&>(parcel);
+void Peer::finish(channel::Submission& submission, bool sent) {
+  auto& buffer = static_cast<Buffer&>(submission);
   if (buffer.pool == nullptr) {
     auto& transfer = static_cast<TransferCore&>(buffer);
     const auto self = std::move(transfer.self);
     transfer.region.reset();
     transfer.status = sent ? TransferCore::Status::kDone : TransferCore::Status::kFailed;
-    return hub_->mailbox().add_progress(*transfer.channel);
+    return progress_->mailbox().add_progress(*transfer.channel);
   }
   const auto channel = std::move(buffer.channel);
   const uint64_t cost = channel::cost_of(buffer.size);
   BufferPool::put_back(&buffer);
-  if (channel->unsent_bytes.fetch_sub(cost) >= hub_->options().send_queue_bytes) {
-    hub_->mailbox().add_progress(*channel);
+  if (channel->unsent_bytes.fetch_sub(cost) >= progress_->options().send_queue_bytes) {
+    progress_->mailbox().add_progress(*channel);
   }
 }
 
@@ -226,16 +233,16 @@ void* Peer::handle_open(channel::ChannelId id, channel::Share share) {
   auto channel = make_channel(share);
   channel->id = id;
   channels_.emplace(id, channel);
-  if (++unaccepted_ > hub_->options().max_channels + kClosedChannelBacklog) {
+  if (++unaccepted_ > progress_->options().max_channels + kClosedChannelBacklog) {
     fault_ = Error{"it opened too many channels that were not accepted", ENOBUFS};
   }
-  hub_->mailbox().add_channel(channel);
+  progress_->mailbox().add_channel(channel);
   return channel.get();
 }
 
 void Peer::handle_close(void* owner) {
   auto& channel = *static_cast<ChannelCore*>(owner);
-  hub_->mailbox().add_end(channel, Ending::kClosedByPeer);
+  progress_->mailbox().add_end(channel, Ending::kClosedByPeer);
   channels_.erase(channel::ChannelId{channel.id});
 }
 
@@ -246,33 +253,34 @@ void Peer::deliver(void* owner, std::span<const std::byte> payload) {
     fault_ = buffer.error();
     return;
   }
-  hub_->mailbox().count_arrival(payload.size());
-  hub_->mailbox().add_message(*static_cast<ChannelCore*>(owner), *buffer);
+  progress_->mailbox().count_arrival(payload.size());
+  progress_->mailbox().add_message(*static_cast<ChannelCore*>(owner), *buffer);
 }
 
-Result<channel::Landing> Peer::allocate_landing(uint32_t size) {
-  const auto buffer = landings_->take(size);
+Result<channel::RendezvousBuffer> Peer::allocate_rendezvous(uint32_t size) {
+  const auto buffer = rendezvous_buffers_->take(size);
   if (!buffer) return failure_of(buffer);
-  ++hub_->reactor().open_landings;
-  hub_->mailbox().count_arrival(size);
-  return channel::Landing{
+  ++progress_->reactor().open_rendezvous;
+  progress_->mailbox().count_arrival(size);
+  return channel::RendezvousBuffer{
       {reinterpret_cast<uintptr_t>((*buffer)->data), (*buffer)->slab->remote_key()}, size, *buffer};
 }
 
-void Peer::deliver(void* owner, const channel::Landing& landing) {
-  if (fault_) return release(landing);
-  --hub_->reactor().open_landings;
-  hub_->mailbox().add_message(*static_cast<ChannelCore*>(owner), static_cast<Buffer*>(landing.buffer));
+void Peer::deliver(void* owner, const channel::RendezvousBuffer& target) {
+  if (fault_) return release(target);
+  --progress_->reactor().open_rendezvous;
+  progress_->mailbox().add_message(*static_cast<ChannelCore*>(owner), static_cast<Buffer*>(target.buffer));
 }
 
-void Peer::release(const channel::Landing& landing) {
-  --hub_->reactor().open_landings;
-  hub_->mailbox().count_handled(landing.size);
-  BufferPool::put_back(static_cast<Buffer*>(landing.buffer));
+void Peer::release(const channel::RendezvousBuffer& target) {
+  --progress_->reactor().open_rendezvous;
+  progress_->mailbox().count_handled(target.size);
+  BufferPool::put_back(static_cast<Buffer*>(target.buffer));
 }
 
 bool Peer::has_untaken(void* owner) {
-  return hub_->mailbox().has_messages(*static_cast<ChannelCore*>(owner));
+  progress_->mailbox().publish(1);
+  return progress_->mailbox().has_messages(*static_cast<ChannelCore*>(owner));
 }
 
 }  // namespace verbena::lib

@@ -18,10 +18,10 @@ class Peer final : public channel::Driver, public std::enable_shared_from_this<P
  public:
   enum class Phase : uint8_t { kConnecting, kOpen, kClosed, kLost };
 
-  Peer(std::shared_ptr<Hub> hub, verbs::Identifier identifier, std::string address);
+  Peer(std::shared_ptr<ProgressEngine> progress, verbs::Identifier identifier, std::string address);
 
   // For any thread.
-  Hub& hub() const { return *hub_; }
+  ProgressEngine& progress() const { return *progress_; }
   const std::string& address() const { return address_; }
   Phase phase() const { return phase_.load(); }
   bool over() const { return phase() >= Phase::kClosed; }
@@ -37,21 +37,22 @@ class Peer final : public channel::Driver, public std::enable_shared_from_this<P
   /// The application has taken a channel that the peer opened.
   void note_accepted() { --unaccepted_; }
 
-  // The rest is for the thread that has the role.
+  // The rest is for the thread that holds the endpoint's lock.
   rdma_cm_id* identifier() const { return identifier_.get(); }
   Result<> attach(Device& device, channel::Side side, Time now);
   /// The queue pair is ready to send.
   void handle_established();
   /// These do nothing once it is over.
-  void handle_completion(const ibv_wc& completion);
+  void handle_completion(const ibv_wc& completion, Time now);
   void handle_timers(Time now);
   Time next_deadline() const;
   /// True if something must wait for a completion.
   bool transmit();
 
   Result<std::shared_ptr<ChannelCore>> open_channel(channel::Share share);
+  bool try_send(const ChannelCore& channel, std::span<const std::byte> message);
   void send(Buffer& buffer);
-  void handled(Buffer* message);
+  void handled(const ChannelCore& channel, Buffer* message);
   void close_channel(ChannelCore& channel);
   size_t channel_count() const { return channels_.size(); }
 
@@ -66,20 +67,20 @@ class Peer final : public channel::Driver, public std::enable_shared_from_this<P
  private:
   void post(const channel::Post& post) override;
   void request_transmit() override;
-  void finish(channel::Parcel& parcel, bool sent) override;
+  void finish(channel::Submission& submission, bool sent) override;
   void* handle_open(channel::ChannelId id, channel::Share share) override;
   void handle_close(void* owner) override;
   void deliver(void* owner, std::span<const std::byte> payload) override;
-  Result<channel::Landing> allocate_landing(uint32_t size) override;
-  void deliver(void* owner, const channel::Landing& landing) override;
-  void release(const channel::Landing& landing) override;
+  Result<channel::RendezvousBuffer> allocate_rendezvous(uint32_t size) override;
+  void deliver(void* owner, const channel::RendezvousBuffer& target) override;
+  void release(const channel::RendezvousBuffer& target) override;
   bool has_untaken(void* owner) override;
 
   std::shared_ptr<ChannelCore> make_channel(channel::Share share);
   void handle_frame(std::span<const std::byte> frame);
   void notice_greeting();
 
-  std::shared_ptr<Hub> hub_;
+  std::shared_ptr<ProgressEngine> progress_;
   std::string address_;
   std::atomic<Phase> phase_ = Phase::kConnecting;
   Error error_;
@@ -90,7 +91,7 @@ class Peer final : public channel::Driver, public std::enable_shared_from_this<P
 
   Device* device_ = nullptr;
   /// This peer's alone, since it keeps their keys and could write to them at any time.
-  std::optional<BufferPool> landings_;
+  std::optional<BufferPool> rendezvous_buffers_;
   verbs::Memory frame_memory_;
   verbs::Identifier identifier_;
   uint32_t max_inline_ = 0;

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <string_view>
 
-#include "lib/channels/hub.hpp"
+#include "lib/channels/progress_engine.hpp"
 
 namespace verbena::lib {
 namespace {
@@ -29,12 +29,12 @@ channel::CreditSettings credit_settings(const EndpointOptions& options) {
 
 }  // namespace
 
-Reactor::Reactor(Hub& hub, verbs::EventChannel events)
-    : hub_(hub), events_(std::move(events)), credits_(credit_settings(hub.options())) {}
+Reactor::Reactor(ProgressEngine& progress, verbs::EventChannel events)
+    : progress_(progress), events_(std::move(events)), credits_(credit_settings(progress.options())) {}
 
 Result<Device*> Reactor::use_device(ibv_context* context) {
   if (!device_) {
-    auto opened = Device::open(context, hub_.options());
+    auto opened = Device::open(context, progress_.options());
     if (!opened) return failure_of(opened);
     device_ = std::move(*opened);
   }
@@ -71,7 +71,7 @@ Result<uint16_t> Reactor::listen(const std::string& address, uint16_t port) {
 }
 
 Peer& Reactor::add_peer(verbs::Identifier identifier, const sockaddr* address) {
-  peers_.push_back({std::make_shared<Peer>(hub_.shared_from_this(), std::move(identifier),
+  peers_.push_back({std::make_shared<Peer>(progress_.shared_from_this(), std::move(identifier),
                                            verbs::format_address(address))});
   return *peers_.back().peer;
 }
@@ -152,7 +152,7 @@ Result<> Reactor::handle_peer_event(Peer& peer, const verbs::CmEvent& event, Tim
     case RDMA_CM_EVENT_TIMEWAIT_EXIT: return {};
     default:
       // What arrived before it, a goodbye above all, still counts.
-      for (uint32_t left = hub_.options().receive_buffers + by_queue_pair_.size() * channel::kMaxPosts;
+      for (uint32_t left = progress_.options().receive_buffers + by_queue_pair_.size() * channel::kMaxPosts;
            left > 0 && poll(now);) {
         left -= std::min<uint32_t>(left, kPollBatch);
       }
@@ -164,15 +164,15 @@ bool Reactor::poll(Time now) {
   std::array<ibv_wc, kPollBatch> batch;
   const int count = device_ ? ibv_poll_cq(device_->completions(), batch.size(), batch.data()) : 0;
   if (count < 0) fail_all({"the completion queue failed", EIO});
-  for (int index = 0; index < count; ++index) handle_completion(batch[index]);
+  for (int index = 0; index < count; ++index) handle_completion(batch[index], now);
   if (now >= next_timer_) handle_timers(now);
   credits_.handle_timers(now);
   return count > 0;
 }
 
-void Reactor::handle_completion(const ibv_wc& completion) {
+void Reactor::handle_completion(const ibv_wc& completion, Time now) {
   if (const auto found = by_queue_pair_.find(completion.qp_num); found != by_queue_pair_.end()) {
-    found->second->handle_completion(completion);
+    found->second->handle_completion(completion, now);
   }
   if (completion.wr_id == Device::kSendId) return;
   if (auto posted = device_->repost(completion.wr_id); !posted) fail_all(posted.error());

@@ -12,10 +12,10 @@
 namespace verbena::lib {
 
 /// An endpoint's device and peers: takes completions, rdma_cm events and timers to the peer that they are
-/// for. Only the thread that has the endpoint's role may call it, and calls transmit() before it lets go.
+/// for. Only the thread that holds the endpoint's lock may call it, and calls transmit() before it lets go.
 class Reactor {
  public:
-  Reactor(Hub& hub, verbs::EventChannel events);
+  Reactor(ProgressEngine& progress, verbs::EventChannel events);
 
   channel::CreditPool& credits() { return credits_; }
   /// Null until a connection or open_device() has chosen one. It then stays.
@@ -42,7 +42,7 @@ class Reactor {
   // For peers.
   void request_transmit(Peer& peer);
   void review_timers() { next_timer_ = {}; }
-  uint64_t open_landings = 0;  ///< Large messages that are being written here.
+  uint64_t open_rendezvous = 0;  ///< Large messages that are being written here.
 
  private:
   struct Entry {
@@ -55,11 +55,11 @@ class Reactor {
   Peer& add_peer(verbs::Identifier identifier, const sockaddr* address);
   void handle_request(const verbs::CmEvent& event, Time now);
   Result<> handle_peer_event(Peer& peer, const verbs::CmEvent& event, Time now);
-  void handle_completion(const ibv_wc& completion);
+  void handle_completion(const ibv_wc& completion, Time now);
   void handle_timers(Time now);
   void fail_all(const Error& error);
 
-  Hub& hub_;
+  ProgressEngine& progress_;
   verbs::EventChannel events_;
   std::unique_ptr<Device> device_;
   channel::CreditPool credits_;

@@ -4,8 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <climits>
-
 #include "os/clock.hpp"
 
 namespace verbena::lib {
@@ -18,6 +16,6 @@ void Signal::sleep(uint32_t seen, Duration limit) {
   --sleepers_;
 }
 
-void Signal::wake() { syscall(SYS_futex, &version_, FUTEX_WAKE_PRIVATE, INT_MAX); }
+void Signal::wake(int sleepers) { syscall(SYS_futex, &version_, FUTEX_WAKE_PRIVATE, sleepers); }
 
 }  // namespace verbena::lib

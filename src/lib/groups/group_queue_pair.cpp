@@ -124,6 +124,10 @@ Result<> GroupQueuePair::post_receive() {
   return verbs::check(ibv_post_recv(queue_pair_.get(), &request, &refused), "post a receive");
 }
 
+void GroupQueuePair::take_notification() {
+  if (verbs::take_notification(channel_.get())) armed_ = false;
+}
+
 Result<std::optional<ibv_wc>> GroupQueuePair::poll() {
   for (;;) {
     ibv_wc completion{};
@@ -131,7 +135,7 @@ Result<std::optional<ibv_wc>> GroupQueuePair::poll() {
     if (count < 0) return refuse(EIO, "the completion queue has failed");
     if (count > 0) return completion;
 
-    if (armed_ && !verbs::take_notification(channel_.get())) return std::nullopt;
+    if (armed_) return std::nullopt;
     // A completion that came before the arming gives no event, so the queue is polled once more.
     const auto armed = verbs::check(ibv_req_notify_cq(completions_.get(), 0), "arm a completion queue");
     if (!armed) return failure_of(armed);

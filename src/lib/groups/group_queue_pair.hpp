@@ -27,6 +27,8 @@ class GroupQueuePair {
   /// Once it gives nothing, the next completion makes descriptor() readable.
   Result<std::optional<ibv_wc>> poll();
   int descriptor() const { return channel_->fd; }
+  /// When the descriptor is readable.
+  void take_notification();
 
  private:
   Result<> create_queues();

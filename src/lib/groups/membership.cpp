@@ -33,8 +33,8 @@ Membership::Membership(const GroupOptions& options, std::span<std::byte> memory,
   RocePort port = value_or_raise(find_roce_port(switch_address_, options.device));
   const wire::Address own_address = port.address;
   queue_pair_.emplace(value_or_raise(GroupQueuePair::create(std::move(port), memory, as_sender)));
-  line_ =
-      value_or_raise(SwitchLine::dial(own_address, {switch_address_, options.port}, options.switch_timeout));
+  control_ = value_or_raise(
+      ControlConnection::connect(own_address, {switch_address_, options.port}, options.switch_timeout));
   join(options);
 }
 
@@ -42,40 +42,40 @@ Membership::~Membership() { leave({true, "its program gave up the group without 
 
 template <typename Expected>
 Expected Membership::await() {
-  for (;; line_.sleep(-1, kNever)) {
-    const auto message = or_give_up(line_.next());
+  for (;; control_.sleep(-1, kNever)) {
+    const auto message = or_give_up(control_.next());
     if (!message) continue;
     if (const auto* expected = std::get_if<Expected>(&*message)) return *expected;
     if (const auto* refusal = std::get_if<control::Leave>(&*message))
       give_up({refusal->reason, ECONNREFUSED});
-    give_up({line_.name() + " spoke out of turn", EPROTO});
+    give_up({control_.name() + " spoke out of turn", EPROTO});
   }
 }
 
 void Membership::join(const GroupOptions& options) {
   const auto challenge = await<control::Challenge>();
   if (challenge.wants_secret && options.secret.empty()) {
-    give_up({line_.name() + " admits only those who know its secret", EACCES});
+    give_up({control_.name() + " admits only those who know its secret", EACCES});
   }
   if (!challenge.wants_secret && !options.secret.empty()) {
-    give_up({line_.name() + " has no secret, and this end has one", EACCES});
+    give_up({control_.name() + " has no secret, and this end has one", EACCES});
   }
   control::Join request{.group = options.group,
                         .name = options.name.empty() ? default_member_name() : options.name};
   queue_pair().describe(request);
   randombytes_buf(request.nonce.data(), request.nonce.size());
   request.proof = control::prove(options.secret, false, challenge.nonce, request);
-  line_.send(request);
+  control_.send(request);
   if (!control::tokens_match(await<control::Welcome>().proof,
                              control::prove(options.secret, true, challenge.nonce, request))) {
-    give_up({line_.name() + " does not know the secret", EACCES});
+    give_up({control_.name() + " does not know the secret", EACCES});
   }
 }
 
 void Membership::leave(const control::Leave& how) {
   if (has_left()) return;
   // The switch goes first, so that it does not copy to a queue pair that is gone.
-  line_.hang_up(how);
+  control_.close(how);
   queue_pair_.reset();
 }
 
@@ -97,15 +97,16 @@ GroupQueuePair& Membership::queue_pair() {
 
 void Membership::tell(const control::Message& message) {
   queue_pair();
-  line_.send(message);
+  control_.send(message);
 }
 
 bool Membership::run_until(const std::function<bool()>& done, Time deadline) {
   raise_any_failure();
-  while (!done()) {
+  for (bool expired = false; !done();) {
     if (handle_next()) continue;
-    if (os::now() >= deadline) return false;
-    line_.sleep(queue_pair().descriptor(), deadline);
+    if (expired) return false;
+    expired = os::now() >= deadline;
+    if (control_.sleep(queue_pair().descriptor(), deadline)) queue_pair().take_notification();
   }
   return true;
 }
@@ -117,9 +118,10 @@ bool Membership::handle_next() {
     return true;
   }
   // If a request failed, the switch may have said why.
+  if (completion) control_.sleep(-1, os::now());
   bool heard = false;
   while (!has_left() && (!heard || completion)) {
-    const auto message = or_give_up(line_.next());
+    const auto message = or_give_up(control_.next());
     if (!message) break;
     dispatch(*message);
     heard = true;
@@ -134,9 +136,9 @@ void Membership::dispatch(const control::Message& message) {
   if (const auto* peer = std::get_if<control::Connect>(&message)) {
     or_give_up(queue_pair().connect(switch_address_, *peer));
     connected_ = true;
-    line_.send(control::Ready{});
+    control_.send(control::Ready{});
   } else if (!handle_message(message)) {
-    give_up({line_.name() + " spoke out of turn", EPROTO});
+    give_up({control_.name() + " spoke out of turn", EPROTO});
   }
 }
 
@@ -146,7 +148,7 @@ Error Membership::explain(const ibv_wc& completion) const {
   }
   return {fmt::format("{} answers no RDMA packets: it has stopped, or UDP port 4791 is not open both ways "
                       "(between hosts, each Verbena process needs --address)",
-                      line_.name()),
+                      control_.name()),
           ETIMEDOUT};
 }
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <verbena/groups.hpp>
 
+#include "lib/groups/control_connection.hpp"
 #include "lib/groups/group_queue_pair.hpp"
-#include "lib/groups/switch_line.hpp"
 
 namespace verbena::lib {
 
@@ -53,7 +53,7 @@ class Membership {
 
   wire::Address switch_address_;
   std::optional<GroupQueuePair> queue_pair_;
-  SwitchLine line_;
+  ControlConnection control_;
   bool connected_ = false;
   std::optional<Error> failure_;
 };

@@ -14,13 +14,24 @@ namespace verbena::lib::verbs {
 namespace {
 
 constexpr int kBacklog = 1024;
-constexpr uint8_t kAckTimeout = 16;  // 268 ms a try, so a dead peer is noticed in about 2 s.
+/// From 268 ms to 17 s a try. A NIC without selective recovery waits that long for a lost tail.
+constexpr uint8_t kShortestAckTimeout = 16;
+constexpr uint8_t kLongestAckTimeout = 22;
 constexpr uint8_t kRnrTimer = 7;
 constexpr uint8_t kEveryRetry = 7;
 constexpr int kReadDepth = 16;
 
 int whole_milliseconds(Duration time) {
   return static_cast<int>(std::clamp<int64_t>(time / std::chrono::milliseconds(1), 0, INT_MAX - 1)) + 1;
+}
+
+/// The shortest whose tries together outlast `patience`.
+uint8_t ack_timeout_for(Duration patience) {
+  if (patience == Duration::zero()) return kLongestAckTimeout;
+  uint8_t exponent = kShortestAckTimeout;
+  while (exponent < kLongestAckTimeout && (kEveryRetry + 1) * Duration(int64_t{4096} << exponent) < patience)
+    ++exponent;
+  return exponent;
 }
 
 }  // namespace
@@ -143,9 +154,9 @@ Result<Identifier> find_route(rdma_event_channel* events, const std::string& hos
 }
 
 Result<uint32_t> create_queue_pair(rdma_cm_id* identifier, ibv_pd* domain, ibv_cq* completions,
-                                   ibv_srq* receives, uint32_t send_capacity) {
+                                   ibv_srq* receives, uint32_t send_capacity, Duration patience) {
   // Old kernels lack the option, and then keep their longer time-out.
-  uint8_t timeout = kAckTimeout;
+  uint8_t timeout = ack_timeout_for(patience);
   rdma_set_option(identifier, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout, sizeof timeout);
   // No verb tells how much a device takes inline.
   for (const uint32_t inline_bytes : {128, 32, 0}) {

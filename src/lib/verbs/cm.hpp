@@ -54,9 +54,11 @@ Result<> start_resolving_route(rdma_cm_id* identifier, Duration timeout);
 Result<Identifier> find_route(rdma_event_channel* events, const std::string& host, uint16_t port,
                               Duration timeout);
 
-/// Creates the identifier's RC queue pair. Gives how many bytes it takes inline.
+/// Creates the identifier's RC queue pair. Gives how many bytes it takes inline. Its retries outlast
+/// `patience`, up to 137 s, which is also what 0 asks for.
 Result<uint32_t> create_queue_pair(rdma_cm_id* identifier, ibv_pd* domain, ibv_cq* completions,
-                                   ibv_srq* receives, uint32_t send_capacity);
+                                   ibv_srq* receives, uint32_t send_capacity,
+                                   Duration patience = std::chrono::seconds(2));
 /// For rdma_connect and rdma_accept: every retry, and as many READs as the device allows, up to 16.
 rdma_conn_param connection_parameters(rdma_cm_id* identifier, std::span<const std::byte> private_data = {});
 /// Once connected: rdma_cm has a sender wait 655 ms when it finds no receive. This makes it 0.12 ms.

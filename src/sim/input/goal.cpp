@@ -106,7 +106,7 @@ class GoalParser {
     const bool printable = !token.empty() && token[0] > ' ' && token[0] < 0x7f;
     const char* other = token.empty()   ? "the end of the file"
                         : token == "\n" ? "the end of the line"
-                                        : "a character outside ASCII";
+                                        : "a foreign character";
     complain(fmt::format("expected {}, and found {}", what, printable ? fmt::format("'{}'", token) : other));
   }
 

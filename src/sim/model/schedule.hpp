@@ -52,8 +52,8 @@ class Schedule {
     uint64_t operations = 0;  ///< Computations, sends and receives.
     uint64_t messages = 0;
     uint64_t largest_message = 0;
-    uint64_t connections = 0;  ///< Those that last, at most.
-    uint64_t most_on_a_connection = 1;
+    uint64_t connections = 0;           ///< Those that last, at most.
+    uint64_t most_on_a_connection = 1;  ///< Messages that need to be posted at once.
     bool receives = false;
     bool multicasts = false;
     /// Whether each edge fires at the rank of the operation that it leads to.

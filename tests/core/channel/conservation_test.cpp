@@ -12,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// A sender that keeps books of its own, from nothing but the grants that it gets.
-struct Spender final : Debtor {
+struct Spender final : CreditPeer {
   void grant(Account&, uint32_t amount, bool) override {
     credit += amount;
     seen += amount;

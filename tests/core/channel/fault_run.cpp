@@ -127,7 +127,7 @@ class FaultRun {
       const uint32_t size = random_.below(random_.chance(0.2) ? kLargestMessage : 1500);
       return end.send(stream.id, deliveries_checker_.next_message(*end.peer, stream.id, size));
     }
-    if (stream.inbox.empty()) return server_pool_.note_hunger();
+    if (stream.inbox.empty()) return server_pool_.note_empty_poll();
     handle(end, stream);
   }
 
@@ -167,7 +167,7 @@ class FaultRun {
       while (!stream.inbox.empty()) handle(end, stream);
       owed |= !stream.closed_here && deliveries_checker_.awaits(end, channel);
     }
-    return owed || end.unfinished_parcels() > 0;
+    return owed || end.unfinished_submissions() > 0;
   }
 
   void heal() {
@@ -204,7 +204,8 @@ class FaultRun {
       }
       for (End* end : {&link.client, &link.server}) {
         end->stop("killed");
-        require(end->unfinished_parcels() == 0 && end->landings() == 0, "leak: memory did not come back");
+        require(end->unfinished_submissions() == 0 && end->rendezvous_buffers() == 0,
+                "leak: memory did not come back");
       }
     }
     require(server_pool_.held() == 0 && client_pool_.held() == 0, "leak: credit did not come back");

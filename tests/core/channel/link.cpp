@@ -32,18 +32,19 @@ Stream& End::open(Share share) {
 }
 
 void End::send(ChannelId channel, Bytes message) {
-  Outgoing& parcel = outgoing_.emplace_back();
-  parcel.bytes = std::move(message);
-  parcel.data = parcel.bytes.data();
-  parcel.size = parcel.bytes.size();
-  session->send(channel, parcel);
+  if (session->try_send(channel, message)) return;
+  Outgoing& submission = outgoing_.emplace_back();
+  submission.bytes = std::move(message);
+  submission.data = submission.bytes.data();
+  submission.size = submission.bytes.size();
+  session->send(channel, submission);
 }
 
-void End::transfer(ChannelId channel, Parcel::Kind kind, std::span<std::byte> bytes, std::byte* remote) {
-  Parcel& parcel = outgoing_.emplace_back();
-  parcel = {
+void End::transfer(ChannelId channel, Submission::Kind kind, std::span<std::byte> bytes, std::byte* remote) {
+  Submission& submission = outgoing_.emplace_back();
+  submission = {
       bytes.data(), static_cast<uint32_t>(bytes.size()), 0, {reinterpret_cast<uintptr_t>(remote)}, kind};
-  session->send(channel, parcel);
+  session->send(channel, submission);
 }
 
 Bytes End::handle(Stream& stream) {
@@ -79,7 +80,7 @@ bool End::carry() {
 bool End::complete() {
   if (uncompleted == 0) return false;
   --uncompleted;
-  session->handle_completion();
+  session->handle_completion(completion_time_ += std::chrono::microseconds(1));
   return true;
 }
 
@@ -99,7 +100,7 @@ void End::stop(const std::string& why) {
 
 uint64_t End::unhandled_bytes() const {
   uint64_t bytes = 0;
-  for (const Bytes& landing : landings_) bytes += landing.size();
+  for (const Bytes& target : rendezvous_buffers_) bytes += target.size();
   for (const auto& entry : streams) {
     for (const Bytes& message : entry.second.inbox) bytes += message.size();
   }
@@ -112,11 +113,11 @@ void End::post(const Post& post) {
   ++posts;
 }
 
-void End::finish(Parcel& parcel, bool sent) {
-  failed_parcels += sent ? 0 : 1;
+void End::finish(Submission& submission, bool sent) {
+  failed_submissions += sent ? 0 : 1;
   const auto found =
-      std::find_if(outgoing_.begin(), outgoing_.end(), [&](auto& one) { return &one == &parcel; });
-  if (found == outgoing_.end()) throw std::logic_error("a parcel finished twice");
+      std::find_if(outgoing_.begin(), outgoing_.end(), [&](auto& one) { return &one == &submission; });
+  if (found == outgoing_.end()) throw std::logic_error("a submission finished twice");
   if (!found->bytes.empty()) std::memset(found->bytes.data(), 0, found->bytes.size());
   outgoing_.erase(found);
 }
@@ -132,19 +133,19 @@ void End::deliver(void* owner, std::span<const std::byte> payload) {
   stream.inbox.push_back(std::move(message));
 }
 
-Result<Landing> End::allocate_landing(uint32_t size) {
-  Bytes& bytes = landings_.emplace_back(size);
-  return Landing{{reinterpret_cast<uintptr_t>(bytes.data())}, size, &bytes};
+Result<RendezvousBuffer> End::allocate_rendezvous(uint32_t size) {
+  Bytes& bytes = rendezvous_buffers_.emplace_back(size);
+  return RendezvousBuffer{{reinterpret_cast<uintptr_t>(bytes.data())}, size, &bytes};
 }
 
-void End::deliver(void* owner, const Landing& landing) {
-  deliver(owner, *static_cast<Bytes*>(landing.buffer));
-  release(landing);
+void End::deliver(void* owner, const RendezvousBuffer& target) {
+  deliver(owner, *static_cast<Bytes*>(target.buffer));
+  release(target);
 }
 
-void End::release(const Landing& landing) {
-  if (landings_.remove_if([&](const Bytes& bytes) { return &bytes == landing.buffer; }) != 1) {
-    throw std::logic_error("a landing came back twice");
+void End::release(const RendezvousBuffer& target) {
+  if (rendezvous_buffers_.remove_if([&](const Bytes& bytes) { return &bytes == target.buffer; }) != 1) {
+    throw std::logic_error("a rendezvous buffer came back twice");
   }
 }
 

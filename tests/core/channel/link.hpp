@@ -34,7 +34,7 @@ class End final : public Driver {
   Stream& open(Share share = {});
   void send(ChannelId channel, Bytes message);
   /// Writes `bytes` to `remote`, or reads as many from it. They stay valid until the transfer finishes.
-  void transfer(ChannelId channel, Parcel::Kind kind, std::span<std::byte> bytes, std::byte* remote);
+  void transfer(ChannelId channel, Submission::Kind kind, std::span<std::byte> bytes, std::byte* remote);
   /// Takes the oldest message of the inbox, and reports it as handled.
   Bytes handle(Stream& stream);
   void close(Stream& stream);
@@ -45,10 +45,10 @@ class End final : public Driver {
   void receive(std::span<const std::byte> frame);
   void stop(const std::string& why);
 
-  /// Payload that is landing or in an inbox.
+  /// Payload that is in transit or in an inbox.
   uint64_t unhandled_bytes() const;
-  size_t unfinished_parcels() const { return outgoing_.size(); }
-  size_t landings() const { return landings_.size(); }
+  size_t unfinished_submissions() const { return outgoing_.size(); }
+  size_t rendezvous_buffers() const { return rendezvous_buffers_.size(); }
 
   std::optional<Session> session;
   End* peer = nullptr;
@@ -56,30 +56,31 @@ class End final : public Driver {
   std::deque<Post> in_flight;
   size_t uncompleted = 0;
   uint64_t posts = 0;
-  uint64_t failed_parcels = 0;
+  uint64_t failed_submissions = 0;
   std::string error;
   /// Sees each message before the inbox does. It stands for a bug, and may change it, drop it or add to it.
   std::function<void(Stream&, Bytes)> on_delivery;
 
  private:
-  struct Outgoing : Parcel {
+  struct Outgoing : Submission {
     Bytes bytes;
   };
 
   void post(const Post& post) override;
   void request_transmit() override {}
-  void finish(Parcel& parcel, bool sent) override;
+  void finish(Submission& submission, bool sent) override;
   void* handle_open(ChannelId channel, Share share) override;
   void handle_close(void* owner) override;
   void deliver(void* owner, std::span<const std::byte> payload) override;
-  Result<Landing> allocate_landing(uint32_t size) override;
-  void deliver(void* owner, const Landing& landing) override;
-  void release(const Landing& landing) override;
+  Result<RendezvousBuffer> allocate_rendezvous(uint32_t size) override;
+  void deliver(void* owner, const RendezvousBuffer& target) override;
+  void release(const RendezvousBuffer& target) override;
   bool has_untaken(void* owner) override;
 
   Bytes frame_memory_;
+  Time completion_time_{};
   std::list<Outgoing> outgoing_;
-  std::list<Bytes> landings_;
+  std::list<Bytes> rendezvous_buffers_;
 };
 
 struct Link {

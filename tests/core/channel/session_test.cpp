@@ -45,7 +45,7 @@ class Channels : public ::testing::Test {
         found = true;
         --count;
       }
-      if (!found) pool->note_hunger();
+      if (!found) pool->note_empty_poll();
     }
     EXPECT_LE(count, 0) << "messages are stuck";
     return bytes;
@@ -62,7 +62,11 @@ Bytes frame_of(std::initializer_list<Record> records) {
   Bytes buffer(kFrameHeadBytes);
   FrameWriter writer(buffer);
   for (const Record& record : records) {
-    writer.append(record, Bytes(record.type == RecordType::kData ? record.fields[0] : 0));
+    if (record.type == RecordType::kData) {
+      writer.append_data(record.channel, record.fields[0], Bytes(record.fields[0]));
+    } else {
+      writer.append(record);
+    }
   }
   buffer.resize(writer.bytes().size());
   return buffer;
@@ -90,15 +94,15 @@ TEST_F(Channels, DeliverEverySizeWholeAndInOrder) {
   ASSERT_EQ(link.server.streams[id].inbox.size(), sizes.size());
   for (const size_t size : sizes)
     EXPECT_TRUE(link.server.handle(link.server.streams[id]) == pattern(size, size));
-  EXPECT_EQ(link.client.unfinished_parcels(), 0);
+  EXPECT_EQ(link.client.unfinished_submissions(), 0);
 }
 
 TEST_F(Channels, WriteAndReadInSegments) {
   Link& link = connect();
   const ChannelId id = link.client.open().id;
   Bytes source = pattern(1, 200'000), remote(200'000), copy(200'000);
-  link.client.transfer(id, Parcel::Kind::kWrite, source, remote.data());
-  link.client.transfer(id, Parcel::Kind::kRead, copy, remote.data());
+  link.client.transfer(id, Submission::Kind::kWrite, source, remote.data());
+  link.client.transfer(id, Submission::Kind::kRead, copy, remote.data());
   link.settle();
   EXPECT_TRUE(copy == source);
 }
@@ -159,7 +163,7 @@ TEST_F(Channels, CloseFollowsTheLastMessageAndFreesBothEnds) {
   EXPECT_TRUE(link.server.streams[stream.id].closed_by_peer);
   EXPECT_EQ(link.client.session->channel_count() + link.server.session->channel_count(), 0);
   queue(link, stream, 1, 1);
-  EXPECT_EQ(link.client.failed_parcels, 1);
+  EXPECT_EQ(link.client.failed_submissions, 1);
 }
 
 TEST_F(Channels, HeartbeatsKeepAnIdlePeerAndSilenceLosesIt) {

@@ -66,7 +66,7 @@ struct Pair {
 /// A peer on plain verbs, which sends whatever frames it likes.
 class RawPeer {
  public:
-  explicit RawPeer(uint16_t port)
+  explicit RawPeer(uint16_t port, Timeout patience = 2s)
       : events_(lib::verbs::create_event_channel().value()),
         identifier_(lib::verbs::find_route(events_.get(), kHost, port, kPatience).value()),
         domain_(ibv_alloc_pd(identifier_->verbs)),
@@ -76,7 +76,8 @@ class RawPeer {
     for (int count = 0; count < 32; ++count) {
       EXPECT_TRUE(lib::verbs::post_receive(receives_.get(), 0, memory_.bytes(), memory_.local_key()));
     }
-    lib::verbs::create_queue_pair(identifier_.get(), domain_.get(), completions_.get(), receives_.get(), 8)
+    lib::verbs::create_queue_pair(identifier_.get(), domain_.get(), completions_.get(), receives_.get(), 8,
+                                  patience)
         .value();
     auto parameters =
         lib::verbs::connection_parameters(identifier_.get(), std::as_bytes(std::span("verbena channels")));
@@ -86,6 +87,13 @@ class RawPeer {
     send({1, 10, 0, 0, 0, 0, 0, 0, 0, 9, 1, 0, 0, 0, 1, 0, 0, 1});  // Limit, and Open of channel 1.
   }
   ~RawPeer() { identifier_.reset(); }
+
+  uint8_t ack_timeout() const {
+    ibv_qp_attr attributes{};
+    ibv_qp_init_attr initial{};
+    EXPECT_EQ(ibv_query_qp(identifier_->qp, &attributes, IBV_QP_TIMEOUT, &initial), 0);
+    return attributes.timeout;
+  }
 
   void send(std::vector<uint8_t> frame) {
     ibv_sge part{reinterpret_cast<uintptr_t>(frame.data()), static_cast<uint32_t>(frame.size())};
@@ -143,6 +151,16 @@ TEST(Library, NamesWhatIsWrong) {
   EXPECT_FAILURE(pair.connection.open_channel(), "allows 1 open");
   EXPECT_FAILURE(pair.client.connect(kHost, pair.port ^ 1), "refused");
   EXPECT_FAILURE(Endpoint().listen(pair.port), "cannot listen");
+}
+
+TEST(Library, AQueuePairsTriesOutlastThePeerTimeout) {
+  Endpoint server;
+  const uint16_t port = server.listen(0);
+  for (const Timeout patience : {2s, 10s, 60s}) {
+    const Duration tries = 8 * Duration(int64_t{4096} << RawPeer(port, patience).ack_timeout());
+    EXPECT_GE(tries, patience);
+    EXPECT_LT(tries, 2 * patience);
+  }
 }
 
 TEST(Library, SaysSoWhenItCannotStartItsThread) {
@@ -309,6 +327,30 @@ TEST(Threads, OpenSendReceiveAndCloseAtOnce) {
     for (size_t thread = 0; thread < 6; ++thread)
       threads.emplace_back(echo, pair.server.accept(kPatience).value());
   }
+}
+
+TEST(Threads, AQuickTakerThatStaysAwayIsRelieved) {
+  constexpr size_t kMessages = 3000;
+  Pair pair;
+  const Channel near = pair.open().first;
+  std::atomic<size_t> count = 0;
+  std::promise<void> all_taken;
+  const std::shared_future<void> relieved = all_taken.get_future();
+  std::vector<std::jthread> threads;
+  for (size_t thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([&] {
+      while (pair.server.next_event(kPatience)) {
+        const size_t number = ++count;
+        if (number == kMessages) {
+          all_taken.set_value();
+          pair.server.close();
+        } else if (number % 1000 == 500) {
+          EXPECT_EQ(relieved.wait_for(kPatience), std::future_status::ready);
+        }
+      }
+    });
+  }
+  for (size_t index = 0; index < kMessages; ++index) near.send("x");
 }
 
 TEST(Threads, ShareOneChannelAndTheEvents) {

@@ -87,6 +87,7 @@ TEST(Goal, AMessageWaitsForItsReceiveAndIsTakenOnce) {
   EXPECT_EQ(goal_time(start + "}"), 50);
   const Results results = run_job(load_goal(start + "again: recv 8b from 1 tag 9\nagain requires r\n}"));
   EXPECT_FALSE(results.metric("job_time_us"));
+  EXPECT_EQ(results.metric("jobs_failed"), 1);
   EXPECT_EQ(results.warnings.at(0),
             "The job of traffic 1 did not finish: rank 0 waits for a message from rank 1 with tag 9 that is "
             "never sent.");

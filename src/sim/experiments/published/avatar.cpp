@@ -30,28 +30,32 @@ std::vector<Figure> avatar_figures(const Runs& small, const Runs& fairness, cons
   const auto jain = [&](const char* variant) {
     return fairness.metric({{"variant", variant}}, "jain_index");
   };
-  return {
-      {"small_time_vs_native",
-       "A 16 KiB message among 128 KiB flows, over plain verbs that serve whole messages",
-       small_time_ratio(small, "channels", "verbs-messages", "128KiB"), about(0.5)},
-      {"small_time_vs_native_packets", "The same, over plain verbs that serve packets in turn",
-       small_time_ratio(small, "channels", "verbs-packets", "128KiB")},
-      {"small_time_vs_native_defaults", "small_time_vs_native with the library's default segment and quota",
-       small_time_ratio(small, "channels-defaults", "verbs-messages", "128KiB")},
-      {"small_time_growth", "Its time among 128 KiB flows, over that among 16 KiB flows",
-       small_time_ratio(small, "channels", "channels", "16KiB"), about(1)},
-      {"small_time_growth_native", "The same on plain verbs that serve whole messages",
-       small_time_ratio(small, "verbs-messages", "verbs-messages", "16KiB")},
-      {"jain_index", "Of the bytes of busy channels of mixed sizes", jain("channels")},
-      {"jain_index_native", "The same on plain verbs that serve whole messages", jain("verbs-messages")},
-      {"jain_index_native_packets", "The same on plain verbs that serve packets in turn",
-       jain("verbs-packets")},
-      {"throughput_1024_vs_16", "The throughput of 1,024 channels over that of 16",
-       throughput_kept(scale, "channels"), about(0.77, "the library's CPU time is not simulated")},
-      {"throughput_1024_vs_16_native", "The same with a queue pair for each",
-       throughput_kept(scale, "verbs-messages")},
-      {"throughput_1024_vs_16_native_8_misses", "The same on a NIC that serves 8 context misses at once",
-       throughput_kept(scale, "verbs-8-misses")}};
+  const auto with_cache = [&](const char* more) {
+    return OtherSettings{std::string("host.context_cache = 300") + more, throughput_kept(scale, "verbs")};
+  };
+  return {{"small_time_vs_native",
+           "A 16 KiB message among 128 KiB flows, over plain verbs that serve whole messages",
+           small_time_ratio(small, "channels", "verbs-messages", "128KiB"),
+           about(0.5,
+                 "the paper gives no segment or quota, ours follow the path, and the library's CPU time is "
+                 "not simulated")},
+          {"small_time_vs_native_packets", "The same, over plain verbs that serve packets in turn",
+           small_time_ratio(small, "channels", "verbs-packets", "128KiB")},
+          {"small_time_growth", "Its time among 128 KiB flows, over that among 16 KiB flows",
+           small_time_ratio(small, "channels", "channels", "16KiB"), about(1)},
+          {"small_time_growth_native", "The same on plain verbs that serve whole messages",
+           small_time_ratio(small, "verbs-messages", "verbs-messages", "16KiB")},
+          {"jain_index", "Of the bytes of busy channels of mixed sizes", jain("channels")},
+          {"jain_index_native", "The same on plain verbs that serve whole messages", jain("verbs-messages")},
+          {"jain_index_native_packets", "The same on plain verbs that serve packets in turn",
+           jain("verbs-packets")},
+          {"throughput_1024_vs_16", "The throughput of 1,024 channels over that of 16",
+           throughput_kept(scale, "channels"), about(0.77, "the library's CPU time is not simulated")},
+          {"throughput_1024_vs_16_native", "The same with a queue pair for each, on a NIC that holds 300",
+           throughput_kept(scale, "verbs-cache"), std::nullopt, with_cache("")},
+          {"throughput_1024_vs_16_native_8_misses", "The same if it serves 8 context misses at once",
+           throughput_kept(scale, "verbs-cache-8-misses"), std::nullopt,
+           with_cache(", host.concurrent_misses = 8")}};
 }
 
 void add_small_time_charts(const Runs& runs, Findings& findings) {
@@ -81,21 +85,17 @@ Chart share_chart(const Runs& runs) {
 }
 
 Findings analyse_avatar(const RunsByScenario& runs) {
-  Findings findings{
-      .figures = avatar_figures(runs("small"), runs("fairness"), runs("scale")),
-      .notes = {
-          "The gain depends on how the NIC takes turns between queue pairs (host.arbitration). "
-          "verbs-messages "
-          "finishes a message first, which is the behaviour that the paper describes. verbs-packets moves on "
-          "after each packet, and is fair by itself.",
-          "Channels use the smallest quota that fills this link, and channels-defaults the library's own. "
-          "The "
-          "library's CPU time is not simulated, which is why 1,024 channels cost nothing here."}};
+  Findings findings{.figures = avatar_figures(runs("small"), runs("fairness"), runs("scale")),
+                    .notes = {"The gain depends on how the NIC takes turns between queue pairs "
+                              "(host.arbitration). verbs-messages finishes a "
+                              "message first, which is the behaviour that the paper describes. "
+                              "verbs-packets, the default, moves on after each "
+                              "packet, and is fair by itself."}};
   add_small_time_charts(runs("small"), findings);
   findings.charts.push_back(share_chart(runs("fairness")));
 
   Chart scale{
-      "scale", "Many connections, on a NIC that holds 300", {"Connections", true}, {"Goodput (Gb/s)"}};
+      "scale", "Many connections, also on a NIC that holds 300", {"Connections", true}, {"Goodput (Gb/s)"}};
   runs("scale").plot(scale, "variant", "traffic.channels", "goodput_gbps");
   Chart goodput{"quota-goodput", "Goodput, by segment size", {"Quota (bytes)", true}, {"Goodput (Gb/s)"}};
   runs("tuning").plot(goodput, "traffic.segment", "traffic.quota", "goodput_gbps");

@@ -38,6 +38,8 @@ void add_group_findings(const Runs& runs, Findings& findings) {
                                 fmt::format("The {} baseline to 64 members, over one unicast", baseline),
                                 versus_one(baseline, "64")});
   }
+  findings.figures.back().other_settings = {"traffic.chunk = 1000, its best",
+                                            versus_one("chain-default-chunk", "64")};
 }
 
 void add_message_findings(const Runs& runs, Findings& findings) {
@@ -68,13 +70,21 @@ void add_lossy_group_findings(const Runs& runs, Findings& findings) {
   }
   findings.charts.push_back(chart);
   const auto slowdown = [&](const char* variant) { return time(variant, "0.1%") / time(variant, "0"); };
+  const auto selective = [&](const char* with_defaults) {
+    return OtherSettings{"host.recovery = selective, which is the live NIC's default",
+                         slowdown(with_defaults)};
+  };
   findings.figures.insert(
       findings.figures.end(),
       {{"time_loss_0.1pct_vs_lossless", "Multicast to 16 members with 0.1% loss on every link, over no loss",
-        slowdown("multicast")},
+        slowdown("multicast"), std::nullopt, selective("multicast-go-back-n")},
        {"go_back_n_time_loss_0.1pct_vs_lossless", "The same when every NIC is go-back-N",
         slowdown("multicast-go-back-n")},
-       {"chain_time_loss_0.1pct_vs_lossless", "The same for the chain", slowdown("chain")}});
+       {"go_back_n_time_loss_0.1pct_vs_lossless_250us", "The same with a time-out that suits this fabric",
+        slowdown("multicast-go-back-n-250us"), std::nullopt,
+        OtherSettings{"transport.timeout = 250us", slowdown("multicast-go-back-n")}},
+       {"chain_time_loss_0.1pct_vs_lossless", "The same for the chain", slowdown("chain"), std::nullopt,
+        selective("chain-go-back-n")}});
 }
 
 Findings analyse_multicast(const RunsByScenario& runs) {

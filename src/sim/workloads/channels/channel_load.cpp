@@ -33,7 +33,7 @@ class ChannelClients final : public Workload {
     }
     cluster.at(times_.start, [this] { begin(); });
     cluster.at(times_.from, [this] { start_measuring(); });
-    cluster.at(times_.end, [this] { done_ = true; });
+    cluster.at(times_.end, [this] { stop_measuring(); });
     return {};
   }
 
@@ -56,9 +56,8 @@ class ChannelClients final : public Workload {
     results.metrics.push_back({"jain_index", jain_index(shares)});
     results.metrics.push_back({"queue_pairs", static_cast<double>(messenger_->queue_pairs())});
     if (!handler_) return;
-    const uint64_t reads = std::max<uint64_t>(handler_->memory().reads() - early_reads_, 1);
-    const uint64_t misses = handler_->memory().misses() - early_misses_;
-    results.metrics.push_back({"miss_rate", static_cast<double>(misses) / static_cast<double>(reads)});
+    if (measuring_) stop_measuring();
+    results.metrics.push_back({"miss_rate", miss_rate_});
     results.metrics.push_back({"peak_unhandled_bytes", static_cast<double>(peak_unhandled_)});
   }
 
@@ -107,6 +106,15 @@ class ChannelClients final : public Workload {
     early_misses_ = handler_->memory().misses();
   }
 
+  void stop_measuring() {
+    measuring_ = false;
+    done_ = true;
+    if (!handler_) return;
+    const uint64_t reads = std::max<uint64_t>(handler_->memory().reads() - early_reads_, 1);
+    miss_rate_ =
+        static_cast<double>(handler_->memory().misses() - early_misses_) / static_cast<double>(reads);
+  }
+
   void submit(uint32_t channel) {
     Sender& sender = senders_[channel];
     sender.submitted.push_back(cluster_->now());
@@ -150,6 +158,7 @@ class ChannelClients final : public Workload {
   bool done_ = false;
   uint64_t early_reads_ = 0;
   uint64_t early_misses_ = 0;
+  double miss_rate_ = 0;
   uint64_t peak_unhandled_ = 0;
 };
 
@@ -188,8 +197,10 @@ Result<> validate(const Topology& topology, const ChannelLoad& load) {
     checks.require(client != load.server, "a client must be a host other than the server");
   }
   check_channel_mixes(load, checks);
-  checks.range("the segment", load.schedule.segment_bytes, 1024, channel::kMessageSizeLimit);
-  checks.range("the quota", load.schedule.quota_bytes, 1024, channel::kMessageSizeLimit);
+  if (load.schedule.segment_bytes != 0)
+    checks.range("the segment", load.schedule.segment_bytes, 1024, channel::kMessageSizeLimit);
+  if (load.schedule.quota_bytes != 0)
+    checks.range("the quota", load.schedule.quota_bytes, 1024, channel::kMessageSizeLimit);
   checks.range("the window", load.window_bytes, 1, channel::kMessageSizeLimit);
   checks.range("the receive buffers", load.receive_buffers, 2, 1 << 14);
   checks.range("the warm-up", load.warm_up, Duration(0), kMaxTime / 2);

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "sim/workloads/channels/station.hpp"
+#include "sim/workloads/channels/endpoint.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -17,14 +17,14 @@ class ChannelMessenger final : public Messenger {
         server_(cluster, load.server, server_settings(load, memory), listener_.handle_request) {}
 
   Result<> open(NodeId host, const ChannelMix& mix) override {
-    const Station::Settings settings{.schedule = load_.schedule,
-                                     .receive_buffers = ChannelLoad{}.receive_buffers};
+    const ChannelEndpoint::Settings settings{.schedule = load_.schedule,
+                                             .receive_buffers = ChannelLoad{}.receive_buffers};
     const auto [entry, added] = clients_.try_emplace(host);
     Client& client = entry->second;
     if (added) {
-      client.station.emplace(cluster_, host, settings,
-                             [this](const Request& answer) { handle_answer(answer); });
-      const auto links = client.station->connect(server_);
+      client.endpoint.emplace(cluster_, host, settings,
+                              [this](const Request& answer) { handle_answer(answer); });
+      const auto links = client.endpoint->connect(server_);
       if (!links) return failure_of(links);
       std::tie(client.link, client.server_link) = *links;
     }
@@ -35,7 +35,7 @@ class ChannelMessenger final : public Messenger {
   void send(uint32_t channel, uint32_t size) override {
     const auto [client, id] = channels_[channel];
     client->link->send(id, std::span(payload_).first(size));
-    client->station->flush();
+    client->endpoint->flush();
   }
 
   void answer(const Request& request, bool marked) override {
@@ -49,12 +49,12 @@ class ChannelMessenger final : public Messenger {
 
  private:
   struct Client {
-    std::optional<Station> station;
-    StationLink* link = nullptr;
-    StationLink* server_link = nullptr;
+    std::optional<ChannelEndpoint> endpoint;
+    ChannelPeer* link = nullptr;
+    ChannelPeer* server_link = nullptr;
   };
 
-  static Station::Settings server_settings(const ChannelLoad& load, MemorySystem* memory) {
+  static ChannelEndpoint::Settings server_settings(const ChannelLoad& load, MemorySystem* memory) {
     const uint64_t cache_bytes = load.handler.value_or(HandlerSettings{}).memory.cache_bytes;
     const uint64_t budget =
         load.budget_bytes != 0 ? load.budget_bytes : channel::budget_for_cache(cache_bytes);
@@ -75,7 +75,7 @@ class ChannelMessenger final : public Messenger {
   const ChannelLoad& load_;
   Listener listener_;
   std::vector<std::byte> payload_;
-  Station server_;
+  ChannelEndpoint server_;
   std::map<NodeId, Client> clients_;
   std::vector<std::pair<Client*, channel::ChannelId>> channels_;
 };

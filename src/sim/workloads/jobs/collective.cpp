@@ -102,6 +102,8 @@ class CollectiveSchedule final : public Schedule {
     Rank rank;
     uint32_t send;
   };
+  /// Of its last acknowledgement. A ring seldom gets that far, and deeper queues cost memory on every host.
+  static constexpr uint64_t kMostStepsAhead = 16;
   static_assert(kMaxNodes <= 1 << 16);
 
   static Place place_of(OperationId id) {
@@ -129,7 +131,8 @@ class CollectiveSchedule final : public Schedule {
       const uint64_t use = ++uses[{round.pattern, round.distance}];
       if (use == 1) extent_.connections += messages;
       extent_.messages += messages * job_.iterations;
-      extent_.most_on_a_connection = std::max(extent_.most_on_a_connection, use + 1);
+      extent_.most_on_a_connection =
+          std::max(extent_.most_on_a_connection, forwards(round) ? use : std::min(use + 1, kMostStepsAhead));
       const Rank first_sender = round.pattern == Round::Pattern::kToParent ? round.distance : 0;
       extent_.largest_message = std::max(extent_.largest_message, round.message_bytes(first_sender));
       extent_.multicasts |= round.pattern == Round::Pattern::kMulticast;

@@ -45,6 +45,9 @@ class JobRunner final : public Workload, private Communicator::Listener {
     if (finished_ != schedule_.extent().operations) {
       results.warnings.push_back(
           fmt::format("The job of traffic {} did not finish: {}.", index_ + 1, why_unfinished()));
+      if (!first_failure_ && !done() && simulation_.reached_stop_time()) return;
+      const auto count = std::ranges::find(results.metrics, "jobs_failed", &Metric::name);
+      ++(count != results.metrics.end() ? *count : results.metrics.emplace_back(Metric{"jobs_failed"})).value;
       return;
     }
     const Duration time = end_ - Time(job_.start);

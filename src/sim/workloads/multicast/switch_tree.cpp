@@ -31,7 +31,7 @@ SwitchTree::Branch& SwitchTree::add_branch(NodeId node) {
   return branch;
 }
 
-multicast::Connection SwitchTree::connection(Branch& from, NodeId to, wire::Qpn remote) {
+multicast::QueuePairContext SwitchTree::connection(Branch& from, NodeId to, wire::Qpn remote) {
   return {.path = {address_of(from.node), address_of(to)},
           .local = from.next_qpn(),
           .remote = remote,
@@ -39,7 +39,7 @@ multicast::Connection SwitchTree::connection(Branch& from, NodeId to, wire::Qpn 
 }
 
 Result<> SwitchTree::connect_host(NodeId host, engine::QueuePair& queue_pair,
-                                  const multicast::Connection& from_switch) {
+                                  const multicast::QueuePairContext& from_switch) {
   return cluster_.machine(host).connect(queue_pair, {.node = node_of(from_switch.path.source),
                                                      .queue_pair = from_switch.local,
                                                      .priority = priority_,
@@ -50,7 +50,8 @@ Result<> SwitchTree::connect_host(NodeId host, engine::QueuePair& queue_pair,
 
 Result<SwitchTree::Branch*> SwitchTree::add_root(NodeId node) {
   Branch& root = add_branch(node);
-  const multicast::Connection upward = connection(root, sender_, engine::Nic::number(senders_queue_pair_));
+  const multicast::QueuePairContext upward =
+      connection(root, sender_, engine::Nic::number(senders_queue_pair_));
   root.replicator.emplace(upward, region_, root, counters_);
   if (settings_of(cluster_.scenario(), sender_).nic.recovery.mode != engine::Recovery::kGoBackN) {
     root.replicator->allow_selective();
@@ -60,12 +61,12 @@ Result<SwitchTree::Branch*> SwitchTree::add_root(NodeId node) {
 
 SwitchTree::Branch& SwitchTree::extend(Branch& parent, NodeId node) {
   Branch& child = add_branch(node);
-  const multicast::Connection downward = connection(parent, node, child.next_qpn());
+  const multicast::QueuePairContext downward = connection(parent, node, child.next_qpn());
   parent.replicator->add_member(downward, region_);
-  const multicast::Connection upward{.path = {downward.path.destination, downward.path.source},
-                                     .local = downward.remote,
-                                     .remote = downward.local,
-                                     .first_psn = downward.first_psn};
+  const multicast::QueuePairContext upward{.path = {downward.path.destination, downward.path.source},
+                                           .local = downward.remote,
+                                           .remote = downward.local,
+                                           .first_psn = downward.first_psn};
   child.replicator.emplace(upward, region_, child, counters_);
   child.replicator->allow_selective();
   return child;
@@ -87,7 +88,7 @@ Result<> SwitchTree::add_member(NodeId host, engine::QueuePair& queue_pair, cons
   }
   if (branch == nullptr) return fail("no switch of the group's tree reaches host {}", host);
   for (size_t hop = 1; hop + 1 < shortest.size(); ++hop) branch = &extend(*branch, shortest[hop]);
-  const multicast::Connection downward = connection(*branch, host, engine::Nic::number(queue_pair));
+  const multicast::QueuePairContext downward = connection(*branch, host, engine::Nic::number(queue_pair));
   branch->replicator->add_member(downward, region);
   return connect_host(host, queue_pair, downward);
 }

@@ -36,8 +36,9 @@ class SwitchTree {
   Branch& add_branch(NodeId node);
   Result<Branch*> add_root(NodeId node);
   Branch& extend(Branch& parent, NodeId node);
-  multicast::Connection connection(Branch& from, NodeId to, wire::Qpn remote);
-  Result<> connect_host(NodeId host, engine::QueuePair& queue_pair, const multicast::Connection& from_switch);
+  multicast::QueuePairContext connection(Branch& from, NodeId to, wire::Qpn remote);
+  Result<> connect_host(NodeId host, engine::QueuePair& queue_pair,
+                        const multicast::QueuePairContext& from_switch);
 
   Cluster& cluster_;
   NodeId sender_;

@@ -139,8 +139,9 @@ Command perf_command() {
            {"--verify", "", "The server checks every byte, and a wrong one fails both"},
            {"--corrupt", "", "Verify, and send a wrong byte on purpose"},
            {"--copy", "", "Let the library copy each message, instead of sending from registered memory"},
-           {"--segment", "BYTES", "The most that one channel posts in one turn (default 64KiB)"},
-           {"--quota", "BYTES", "The most that is posted at a time (default 256KiB)"},
+           {"--segment", "BYTES",
+            "The most that one channel posts in one turn (default: a quarter of the quota)"},
+           {"--quota", "BYTES", "The most that is posted at a time (default: measured)"},
            json},
       .run = send_perf};
   return {.name = "perf",

@@ -1,4 +1,4 @@
-#include "core/multicast/receipts.hpp"
+#include "core/multicast/scoreboard.hpp"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ void append_run(std::vector<Run>& runs, Run run) {
   }
 }
 
-void Receipts::acknowledge(Index next) {
+void Scoreboard::acknowledge(Index next) {
   next_ = next;
   std::erase_if(holes_, [next](const Run& hole) { return hole.end <= next; });
   // A member that expects a packet which we took for held has discarded it, and perhaps others.
@@ -21,12 +21,12 @@ void Receipts::acknowledge(Index next) {
   holes_.front().begin = next;
 }
 
-void Receipts::forget_held() {
+void Scoreboard::forget_held() {
   holes_.clear();
   frontier_ = next_;
 }
 
-void Receipts::handle_report(Index next, const wire::SelectiveNak& report) {
+void Scoreboard::handle_report(Index next, const wire::SelectiveNak& report) {
   const auto place = [next](wire::Hole hole) { return Run{next + hole.start, next + hole.end()}; };
   holes_.swap(previous_holes_);
   holes_.clear();
@@ -48,7 +48,7 @@ void Receipts::handle_report(Index next, const wire::SelectiveNak& report) {
   if (holes_.back().end >= frontier_) forget_held();
 }
 
-Run Receipts::first_needed(Run run) const {
+Run Scoreboard::first_needed(Run run) const {
   for (const Run& hole : holes_) {
     if (hole.end > run.begin) return {std::max(run.begin, hole.begin), std::min(run.end, hole.end)};
   }

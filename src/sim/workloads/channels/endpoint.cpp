@@ -1,4 +1,4 @@
-#include "sim/workloads/channels/station.hpp"
+#include "sim/workloads/channels/endpoint.hpp"
 
 #include <array>
 
@@ -18,16 +18,16 @@ engine::Segment segment_of(std::span<const std::byte> bytes, wire::Key key) {
 
 }  // namespace
 
-StationLink::StationLink(Station& station, engine::QueuePair& queue_pair, channel::Side side)
-    : station_(station),
+ChannelPeer::ChannelPeer(ChannelEndpoint& endpoint, engine::QueuePair& queue_pair, channel::Side side)
+    : endpoint_(endpoint),
       queue_pair_(queue_pair),
       frame_memory_(channel::kFrameMemoryBytes),
-      session_({.schedule = station.settings_.schedule, .peer_timeout = {}}, side, station.credits_, *this,
-               frame_memory_, station.cluster_.now()) {
+      session_({.schedule = endpoint.settings_.schedule, .peer_timeout = {}}, side, endpoint.credits_, *this,
+               frame_memory_, endpoint.cluster_.now()) {
   request_transmit();
 }
 
-Result<channel::ChannelId> StationLink::open(uint32_t number, channel::Share share, StationLink& other) {
+Result<channel::ChannelId> ChannelPeer::open(uint32_t number, channel::Share share, ChannelPeer& other) {
   // Ours are odd and counted from 1, so the owner's place is known before the session gives the id.
   const auto id = static_cast<channel::ChannelId>(2 * numbers_.size() + 1);
   other.numbers_[id] = number;
@@ -35,62 +35,62 @@ Result<channel::ChannelId> StationLink::open(uint32_t number, channel::Share sha
   return session_.open(share, &(numbers_[id] = number));
 }
 
-void StationLink::send(channel::ChannelId id, std::span<std::byte> message) {
-  if (spare_parcels_.empty()) spare_parcels_.push_back(&parcels_.emplace_back());
-  channel::Parcel& parcel = *spare_parcels_.back();
-  spare_parcels_.pop_back();
-  parcel = {message.data(), static_cast<uint32_t>(message.size())};
-  session_.send(id, parcel);
+void ChannelPeer::send(channel::ChannelId id, std::span<std::byte> message) {
+  if (spare_submissions_.empty()) spare_submissions_.push_back(&submissions_.emplace_back());
+  channel::Submission& submission = *spare_submissions_.back();
+  spare_submissions_.pop_back();
+  submission = {message.data(), static_cast<uint32_t>(message.size())};
+  session_.send(id, submission);
   request_transmit();
 }
 
-void StationLink::handled(channel::ChannelId id, const Request& request) {
-  station_.release(*static_cast<HostBuffer*>(request.buffer));
+void ChannelPeer::handled(channel::ChannelId id, const Request& request) {
+  endpoint_.release(*static_cast<HostBuffer*>(request.buffer));
   session_.handled(id, request.size);
 }
 
-void StationLink::post(const channel::Post& post) {
+void ChannelPeer::post(const channel::Post& post) {
   static constexpr std::array kVerbs{engine::Verb::kSend, engine::Verb::kWrite, engine::Verb::kRead};
   std::array<engine::Segment, 2> segments;
   size_t count = 0;
-  if (!post.head.empty()) segments[count++] = segment_of(post.head, station_.all_memory_);
-  if (!post.body.empty()) segments[count++] = segment_of(post.body, station_.all_memory_);
+  if (!post.head.empty()) segments[count++] = segment_of(post.head, endpoint_.all_memory_);
+  if (!post.body.empty()) segments[count++] = segment_of(post.body, endpoint_.all_memory_);
   const engine::SendRequest request{.verb = kVerbs[static_cast<size_t>(post.verb)],
                                     .segments = {segments.data(), count},
                                     .remote_address = post.remote.address,
                                     .remote_key = wire::Key{post.remote.key}};
-  station_.cluster_.abort_on_failure(
-      station_.machine_.nic().post_send(queue_pair_, request, station_.cluster_.now()));
+  endpoint_.cluster_.abort_on_failure(
+      endpoint_.machine_.nic().post_send(queue_pair_, request, endpoint_.cluster_.now()));
 }
 
-void StationLink::request_transmit() {
-  if (!std::exchange(awaits_transmit, true)) station_.to_transmit_.push_back(this);
+void ChannelPeer::request_transmit() {
+  if (!std::exchange(awaits_transmit, true)) endpoint_.to_transmit_.push_back(this);
 }
 
-void StationLink::deliver(void* owner, std::span<const std::byte> payload) {
-  HostBuffer& frame = *station_.open_frame_;
+void ChannelPeer::deliver(void* owner, std::span<const std::byte> payload) {
+  HostBuffer& frame = *endpoint_.open_frame_;
   ++frame.users;
-  station_.delivered_.push_back({*static_cast<uint32_t*>(owner), static_cast<uint32_t>(payload.size()),
-                                 frame.address + (payload.data() - frame.bytes.get()), &frame});
+  endpoint_.delivered_.push_back({*static_cast<uint32_t*>(owner), static_cast<uint32_t>(payload.size()),
+                                  frame.address + (payload.data() - frame.bytes.get()), &frame});
 }
 
-Result<channel::Landing> StationLink::allocate_landing(uint32_t size) {
-  HostBuffer& buffer = station_.buffers_.take(size);
-  return channel::Landing{
-      {reinterpret_cast<uintptr_t>(buffer.bytes.get()), raw(station_.all_memory_)}, size, &buffer};
+Result<channel::RendezvousBuffer> ChannelPeer::allocate_rendezvous(uint32_t size) {
+  HostBuffer& buffer = endpoint_.buffers_.take(size);
+  return channel::RendezvousBuffer{
+      {reinterpret_cast<uintptr_t>(buffer.bytes.get()), raw(endpoint_.all_memory_)}, size, &buffer};
 }
 
-void StationLink::deliver(void* owner, const channel::Landing& landing) {
-  auto* buffer = static_cast<HostBuffer*>(landing.buffer);
-  station_.delivered_.push_back({*static_cast<uint32_t*>(owner), landing.size, buffer->address, buffer});
+void ChannelPeer::deliver(void* owner, const channel::RendezvousBuffer& target) {
+  auto* buffer = static_cast<HostBuffer*>(target.buffer);
+  endpoint_.delivered_.push_back({*static_cast<uint32_t*>(owner), target.size, buffer->address, buffer});
 }
 
-void StationLink::release(const channel::Landing& landing) {
-  station_.release(*static_cast<HostBuffer*>(landing.buffer));
+void ChannelPeer::release(const channel::RendezvousBuffer& target) {
+  endpoint_.release(*static_cast<HostBuffer*>(target.buffer));
 }
 
-Station::Station(Cluster& cluster, NodeId host, const Settings& settings,
-                 std::function<void(const Request&)> receiver)
+ChannelEndpoint::ChannelEndpoint(Cluster& cluster, NodeId host, const Settings& settings,
+                                 std::function<void(const Request&)> receiver)
     : cluster_(cluster),
       machine_(cluster.machine(host)),
       settings_(settings),
@@ -107,7 +107,7 @@ Station::Station(Cluster& cluster, NodeId host, const Settings& settings,
   });
 }
 
-Endpoint Station::endpoint() {
+Endpoint ChannelEndpoint::endpoint() {
   return {machine_.id(),
           {.send_completions = &completions_,
            .receive_completions = &completions_,
@@ -117,40 +117,40 @@ Endpoint Station::endpoint() {
            .signal_all = true}};
 }
 
-StationLink& Station::add_link(engine::QueuePair& queue_pair, channel::Side side) {
-  StationLink& link =
+ChannelPeer& ChannelEndpoint::add_link(engine::QueuePair& queue_pair, channel::Side side) {
+  ChannelPeer& link =
       links_.try_emplace(engine::Nic::number(queue_pair), *this, queue_pair, side).first->second;
   flush();
   return link;
 }
 
-Result<std::pair<StationLink*, StationLink*>> Station::connect(Station& server) {
+Result<std::pair<ChannelPeer*, ChannelPeer*>> ChannelEndpoint::connect(ChannelEndpoint& server) {
   return cluster_.connect(endpoint(), server.endpoint()).map([&](const Connection& connection) {
     return std::pair{&add_link(*connection.client, channel::Side::kConnecting),
                      &server.add_link(*connection.server, channel::Side::kAccepting)};
   });
 }
 
-void Station::post_receive() {
+void ChannelEndpoint::post_receive() {
   HostBuffer& buffer = buffers_.take(channel::kMaxFrameBytes);
   const engine::Segment segment = segment_of({buffer.bytes.get(), buffer.size}, all_memory_);
   cluster_.abort_on_failure(receives_.post({reinterpret_cast<uintptr_t>(&buffer), {&segment, 1}}));
 }
 
-void Station::release(HostBuffer& buffer) {
+void ChannelEndpoint::release(HostBuffer& buffer) {
   if (buffers_.release(buffer) && settings_.bounded_ring) post_receive();
 }
 
-void Station::handle_completion(const engine::Completion& completion) {
+void ChannelEndpoint::handle_completion(const engine::Completion& completion) {
   if (!check_completion(cluster_, completion)) return;
-  StationLink& link = links_.at(completion.queue_pair);
+  ChannelPeer& link = links_.at(completion.queue_pair);
   if (completion.kind == engine::CompletionKind::kReceive) {
     open_frame_ = reinterpret_cast<HostBuffer*>(completion.id);
     cluster_.abort_on_failure(link.session().handle_frame({open_frame_->bytes.get(), completion.length}));
     release(*open_frame_);
     if (!settings_.bounded_ring) post_receive();
   } else {
-    link.session().handle_completion();
+    link.session().handle_completion(cluster_.now());
   }
   link.request_transmit();
   for (const Request& request : delivered_) receiver_(request);
@@ -158,9 +158,9 @@ void Station::handle_completion(const engine::Completion& completion) {
   flush();
 }
 
-void Station::flush() {
+void ChannelEndpoint::flush() {
   credits_.handle_timers(cluster_.now());
-  for (StationLink* link : to_transmit_) {
+  for (ChannelPeer* link : to_transmit_) {
     link->awaits_transmit = false;
     link->session().transmit();
   }

@@ -25,9 +25,9 @@ struct Run {
 ///                next                      frontier
 ///
 /// Only `next` is a promise. A member may discard what it holds, so the rest only saves resends.
-class Receipts {
+class Scoreboard {
  public:
-  explicit Receipts(Index next) : next_(next), frontier_(next) {}
+  explicit Scoreboard(Index next) : next_(next), frontier_(next) {}
 
   Index next() const { return next_; }
   Index frontier() const { return frontier_; }

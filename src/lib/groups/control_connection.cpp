@@ -1,4 +1,4 @@
-#include "lib/groups/switch_line.hpp"
+#include "lib/groups/control_connection.hpp"
 
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -20,8 +20,8 @@ using namespace std::chrono_literals;
 namespace control = multicast::control;
 
 constexpr Duration kPingAfter = 1s;
-constexpr Duration kRedialAfter = 50ms;
-constexpr Duration kFarewellTime = 1s;
+constexpr Duration kRetryAfter = 50ms;
+constexpr Duration kLingerTime = 1s;
 
 // False if the deadline, or a signal, came first.
 bool poll_until(std::span<pollfd> descriptors, Time deadline) {
@@ -44,33 +44,33 @@ int connect_until(int socket, const wire::SocketAddress& to, Time deadline) {
 
 }  // namespace
 
-Result<SwitchLine> SwitchLine::dial(const wire::Address& from, const wire::SocketAddress& to,
-                                    Duration patience) {
-  SwitchLine line;
-  line.name_ = "the switch at " + verbs::format_address(&to.any);
-  line.patience_ = patience;
-  const std::string action = fmt::format("reach {} from {}", line.name_, wire::to_string(from));
+Result<ControlConnection> ControlConnection::connect(const wire::Address& from, const wire::SocketAddress& to,
+                                                     Duration patience) {
+  ControlConnection made;
+  made.name_ = "the switch at " + verbs::format_address(&to.any);
+  made.patience_ = patience;
+  const std::string action = fmt::format("reach {} from {}", made.name_, wire::to_string(from));
   const wire::SocketAddress source(from, 0);
   const Time deadline = deadline_after(patience);
-  for (;; std::this_thread::sleep_for(kRedialAfter)) {
-    line.socket_.reset(socket(to.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    if (!line.socket_ || bind(line.socket_.get(), &source.any, source.size()) != 0)
+  for (;; std::this_thread::sleep_for(kRetryAfter)) {
+    made.socket_.reset(socket(to.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    if (!made.socket_ || bind(made.socket_.get(), &source.any, source.size()) != 0)
       return os::system_failure(action);
-    const int code = connect_until(line.socket_.get(), to, deadline);
+    const int code = connect_until(made.socket_.get(), to, deadline);
     if (code == 0) break;
-    if (code == ECONNREFUSED && os::now() + kRedialAfter < deadline) continue;
+    if (code == ECONNREFUSED && os::now() + kRetryAfter < deadline) continue;
     if (code == ECONNREFUSED)
       return refuse(code, "cannot {}: nothing listens there; start `verbena switch`", action);
     errno = code;
     return os::system_failure(action);
   }
   const int on = 1;
-  setsockopt(line.socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  line.answer_due_ = deadline_after(patience);
-  return line;
+  setsockopt(made.socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  made.answer_due_ = deadline_after(patience);
+  return made;
 }
 
-void SwitchLine::send(const control::Message& message) {
+void ControlConnection::send(const control::Message& message) {
   const std::vector<std::byte> bytes = control::encode(message);
   const Time deadline = deadline_after(patience_);
   for (std::span<const std::byte> rest = bytes; !rest.empty();) {
@@ -87,7 +87,7 @@ void SwitchLine::send(const control::Message& message) {
   }
 }
 
-Result<bool> SwitchLine::read_some() {
+Result<bool> ControlConnection::read_some() {
   std::array<std::byte, 4096> bytes;
   const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
   if (count < 0 && errno == EAGAIN) return false;
@@ -96,7 +96,7 @@ Result<bool> SwitchLine::read_some() {
   return true;
 }
 
-Result<std::optional<control::Message>> SwitchLine::next() {
+Result<std::optional<control::Message>> ControlConnection::next() {
   for (;;) {
     auto message = decoder_.next();
     if (!message) return refuse(EPROTO, "{}: {}", name_, message.error().message);
@@ -109,8 +109,10 @@ Result<std::optional<control::Message>> SwitchLine::next() {
     }
     // The clock is read first, so that a pause of this process is not taken for the switch's silence.
     const bool overdue = os::now() >= answer_due_;
+    if (!readable_ && !overdue) return std::nullopt;
     const auto more = read_some();
     if (!more) return failure_of(more);
+    readable_ = *more;
     if (*more) continue;
     if (overdue)
       return refuse(ETIMEDOUT, "{} has answered nothing for {}", name_, format_duration(patience_));
@@ -119,11 +121,11 @@ Result<std::optional<control::Message>> SwitchLine::next() {
 }
 
 // The switch dismisses a client that pings before it is welcomed.
-Time SwitchLine::next_ping() const {
+Time ControlConnection::next_ping() const {
   return welcomed_ && answer_due_ == kNever ? heard_at_ + kPingAfter : kNever;
 }
 
-void SwitchLine::sleep(int other, Time deadline) {
+bool ControlConnection::sleep(int other, Time deadline) {
   if (os::now() >= next_ping()) {
     send(control::Ping{});
     heard_at_ = os::now();
@@ -131,13 +133,15 @@ void SwitchLine::sleep(int other, Time deadline) {
   }
   std::array<pollfd, 2> inputs{{{socket_.get(), POLLIN, 0}, {other, POLLIN, 0}}};
   poll_until(inputs, std::min({deadline, next_ping(), answer_due_}));
+  readable_ = inputs[0].revents != 0;
+  return inputs[1].revents != 0;
 }
 
 // Closing with input unread would reset the connection, and could take the last word with it.
-void SwitchLine::hang_up(const control::Leave& how) {
+void ControlConnection::close(const control::Leave& how) {
   send(how);
   pollfd readable{socket_.get(), POLLIN, 0};
-  const Time deadline = deadline_after(kFarewellTime);
+  const Time deadline = deadline_after(kLingerTime);
   while (os::now() < deadline && read_some()) poll_until({&readable, 1}, deadline);
   socket_.reset();
 }

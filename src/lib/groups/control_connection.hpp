@@ -11,21 +11,24 @@
 namespace verbena::lib {
 
 /// A client's control connection to the switch.
-class SwitchLine {
+class ControlConnection {
  public:
   /// Tries for as long as `patience`, which is also how long the switch may later be silent.
-  static Result<SwitchLine> dial(const wire::Address& from, const wire::SocketAddress& to, Duration patience);
+  static Result<ControlConnection> connect(const wire::Address& from, const wire::SocketAddress& to,
+                                           Duration patience);
 
   /// "the switch at ADDRESS:PORT".
   const std::string& name() const { return name_; }
   /// A failure shows in next(), after whatever the switch said last.
   void send(const multicast::control::Message& message);
-  /// Does not wait. Fails if the connection broke, or a ping has gone unanswered.
+  /// Gives what had arrived by the last sleep(). Fails if the connection broke, or a ping has gone
+  /// unanswered.
   Result<std::optional<multicast::control::Message>> next();
   /// Sleeps until this or the `other` descriptor has input, a ping is due, or the deadline comes.
-  void sleep(int other, Time deadline);
+  /// True if the other has.
+  bool sleep(int other, Time deadline);
   /// Says the last word, and gives the switch a moment to read it.
-  void hang_up(const multicast::control::Leave& how);
+  void close(const multicast::control::Leave& how);
 
  private:
   /// False if nothing waits.
@@ -38,6 +41,7 @@ class SwitchLine {
   multicast::control::Decoder decoder_;
   Time heard_at_{};
   Time answer_due_ = kNever;
+  bool readable_ = false;
   bool welcomed_ = false;
 };
 

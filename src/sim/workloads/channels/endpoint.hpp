@@ -11,45 +11,45 @@
 
 namespace verbena::sim {
 
-class Station;
+class ChannelEndpoint;
 
 /// Drives one channel::Session on a simulated NIC, as libverbena's Peer does on a verbs device.
-class StationLink final : public channel::Driver {
+class ChannelPeer final : public channel::Driver {
  public:
-  StationLink(Station& station, engine::QueuePair& queue_pair, channel::Side side);
+  ChannelPeer(ChannelEndpoint& endpoint, engine::QueuePair& queue_pair, channel::Side side);
 
   /// Opens a channel, which `other`, the far end, will deliver under the same number.
-  Result<channel::ChannelId> open(uint32_t number, channel::Share share, StationLink& other);
+  Result<channel::ChannelId> open(uint32_t number, channel::Share share, ChannelPeer& other);
   void send(channel::ChannelId id, std::span<std::byte> message);
   void handled(channel::ChannelId id, const Request& request);
 
   void request_transmit() override;
   channel::Session& session() { return session_; }
-  bool awaits_transmit = false;  ///< The station's.
+  bool awaits_transmit = false;  ///< The endpoint's.
 
  private:
   void post(const channel::Post& post) override;
-  void finish(channel::Parcel& parcel, bool) override { spare_parcels_.push_back(&parcel); }
+  void finish(channel::Submission& submission, bool) override { spare_submissions_.push_back(&submission); }
   void* handle_open(channel::ChannelId id, channel::Share) override { return &numbers_.at(id); }
   void handle_close(void*) override {}
   void deliver(void* owner, std::span<const std::byte> payload) override;
-  Result<channel::Landing> allocate_landing(uint32_t size) override;
-  void deliver(void* owner, const channel::Landing& landing) override;
-  void release(const channel::Landing& landing) override;
+  Result<channel::RendezvousBuffer> allocate_rendezvous(uint32_t size) override;
+  void deliver(void* owner, const channel::RendezvousBuffer& target) override;
+  void release(const channel::RendezvousBuffer& target) override;
   /// Every message goes straight to the handler's queue.
   bool has_untaken(void*) override { return false; }
 
-  Station& station_;
+  ChannelEndpoint& endpoint_;
   engine::QueuePair& queue_pair_;
   std::vector<std::byte> frame_memory_;
-  std::deque<channel::Parcel> parcels_;
-  std::vector<channel::Parcel*> spare_parcels_;
+  std::deque<channel::Submission> submissions_;
+  std::vector<channel::Submission*> spare_submissions_;
   std::unordered_map<channel::ChannelId, uint32_t> numbers_;
   channel::Session session_;
 };
 
 /// A simulated host's endpoint: its credit pool, shared receive queue and poller. They take no time.
-class Station {
+class ChannelEndpoint {
  public:
   struct Settings {
     channel::ScheduleSettings schedule;
@@ -60,19 +60,19 @@ class Station {
     MemorySystem* memory = nullptr;
   };
 
-  Station(Cluster& cluster, NodeId host, const Settings& settings,
-          std::function<void(const Request&)> receiver);
+  ChannelEndpoint(Cluster& cluster, NodeId host, const Settings& settings,
+                  std::function<void(const Request&)> receiver);
 
-  /// Gives this station's end of a new connection, and the server's.
-  Result<std::pair<StationLink*, StationLink*>> connect(Station& server);
+  /// Gives this endpoint's end of a new connection, and the server's.
+  Result<std::pair<ChannelPeer*, ChannelPeer*>> connect(ChannelEndpoint& server);
   /// Call after using its links.
   void flush();
 
  private:
-  friend class StationLink;
+  friend class ChannelPeer;
 
   Endpoint endpoint();
-  StationLink& add_link(engine::QueuePair& queue_pair, channel::Side side);
+  ChannelPeer& add_link(engine::QueuePair& queue_pair, channel::Side side);
   void post_receive();
   void release(HostBuffer& buffer);
   void handle_completion(const engine::Completion& completion);
@@ -87,8 +87,8 @@ class Station {
   HostBuffers buffers_;
   HostBuffer* open_frame_ = nullptr;
   channel::CreditPool credits_;
-  std::unordered_map<wire::Qpn, StationLink> links_;
-  std::vector<StationLink*> to_transmit_;
+  std::unordered_map<wire::Qpn, ChannelPeer> links_;
+  std::vector<ChannelPeer*> to_transmit_;
   std::vector<Request> delivered_;
   Time wake_ = kNever;
 };
