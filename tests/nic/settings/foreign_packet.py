@@ -26,7 +26,8 @@ def ipv4(service, hops, checksum):
 
 
 def sealed(masked_ip):
-    return transport(0) + struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked_ip + udp(0xffff) + transport(0xff)))
+    icrc = zlib.crc32(b"\xff" * 8 + masked_ip + udp(0xffff) + transport(0xff))
+    return transport(0) + struct.pack("<I", icrc)
 
 
 UDP_BYTES = 8 + len(transport(0)) + 4
@@ -37,4 +38,5 @@ else:
     sender = socket.socket(family, socket.SOCK_DGRAM)
     sender.setsockopt(socket.IPPROTO_UDP, UDP_NO_CHECK6_TX, 1)
     sender.bind((source, SOURCE_PORT))
-    sender.sendto(sealed(struct.pack("!IHBB", 0x6fffffff, UDP_BYTES, 17, 0xff) + addresses), (destination, PORT))
+    masked_ipv6 = struct.pack("!IHBB", 0x6fffffff, UDP_BYTES, 17, 0xff) + addresses
+    sender.sendto(sealed(masked_ipv6), (destination, PORT))
