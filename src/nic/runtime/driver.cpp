@@ -149,7 +149,8 @@ void Driver::handle_fork() {
   port_.reset();
   counters_file_.reset();
   events_ = nullptr;
-  for (const TimedAgent& timed : std::exchange(agents_, {})) timed.agent->handle_fork();
+  inherited_agents_ = std::exchange(agents_, {});
+  for (const TimedAgent& timed : inherited_agents_) timed.agent->handle_fork();
 }
 
 void Driver::handle_exit(Time now) {

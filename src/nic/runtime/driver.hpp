@@ -112,6 +112,7 @@ class Driver final : engine::Host, link::Receiver {
   /// Waits here until the engine has returned, since agents may call it.
   std::optional<wire::Mad> arrived_mad_;
   std::vector<TimedAgent> agents_;
+  std::vector<TimedAgent> inherited_agents_;  ///< Never called. A leak checker must find them.
   Options options_;
   std::optional<status::CountersFile> counters_file_;
   link::Addresses addresses_;

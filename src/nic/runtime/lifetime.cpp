@@ -19,12 +19,15 @@ struct Process {
   const pid_t id = getpid();
   BiasedLock lock;
   std::vector<Runtime*> runtimes;
+  Process* ancestor = nullptr;
 };
 
 /// The process may be leaving from a signal handler that interrupted the holder.
 constexpr Duration kPatienceForLock = std::chrono::milliseconds(500);
 
 constinit std::atomic<Process*> this_process = nullptr;
+/// What a forked child has inherited, so that its leak checker does not blame the program for it.
+constinit Process* ancestors = nullptr;
 /// Held while a device opens or closes, and taken before the process's lock.
 constinit Lock opening_lock;
 pthread_t exiting_thread;
@@ -100,6 +103,7 @@ struct Lifetime {
 
   static void after_fork_in_child() {
     if (Process* process = this_process.exchange(nullptr)) {
+      process->ancestor = std::exchange(ancestors, process);
       for (Runtime* runtime : process->runtimes) {
         runtime->inherited_ = true;
         if (runtime->handles_ == 0) continue;
