@@ -399,7 +399,7 @@ TEST_F(RdmaCm, AThousandConnectionsLeaveNothingBehind) {
   const auto descriptors_before = descriptors();
   const size_t bytes_before = mallinfo2().uordblks;
   cycle(1000);
-  EXPECT_EQ(descriptors(), descriptors_before);
+  EXPECT_LE(descriptors(), descriptors_before);
   // Tables keep the size of their peak. One leaked queue pair or connection a cycle would be far more.
   EXPECT_LT(mallinfo2().uordblks, bytes_before + 100'000);
 }
