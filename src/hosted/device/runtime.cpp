@@ -191,6 +191,7 @@ Result<bool> Runtime::reaches(const wire::Path& path) const {
   return source_for(path.destination).map([](const wire::Address&) { return true; });
 }
 
+bool Runtime::is_cut_from(const wire::Address& /*address*/) { return !is_port_up(); }
 bool Runtime::has_device_at(const wire::Address& address) { return incarnation(address, 0).has_value(); }
 
 bool Runtime::set_outage(Outage outage, bool lasts) {

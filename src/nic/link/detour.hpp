@@ -19,7 +19,11 @@ class Detour final : public Outlet {
 
   bool reaches(uint8_t slot) const { return directory_.has_udp(slot); }
   /// Tells the process to expect it.
-  Result<> open_to(uint8_t slot) { return directory_.announce_detour(slot); }
+  Result<> open_to(uint8_t slot) {
+    has_been_taken_ = true;
+    return directory_.announce_detour(slot);
+  }
+  bool has_been_taken() const { return has_been_taken_; }
 
   void begin(Time now) override {
     udp_used_at_ = now;
@@ -48,6 +52,7 @@ class Detour final : public Outlet {
   Time& udp_used_at_;
   wire::Address destination_;
   wire::Address home_;
+  bool has_been_taken_ = false;
 };
 
 }  // namespace verbena::nic::link

@@ -3,7 +3,9 @@
 #include <optional>
 #include <type_traits>
 
+#include "nic/link/addresses.hpp"
 #include "nic/link/config.hpp"
+#include "nic/link/outages.hpp"
 
 namespace verbena::nic::link {
 
@@ -25,6 +27,9 @@ struct FaultCommand {
   std::optional<double> reorder;
   std::optional<double> duplicate;
   std::optional<Duration> delay;
+
+  /// Changes the cuts and the faults of a port with these addresses. False if it is not for that port.
+  bool apply(std::span<const Gid> own, const Faults& initial, Outages& outages, Faults& faults) const;
 };
 static_assert(std::is_trivially_copyable_v<FaultCommand>);
 

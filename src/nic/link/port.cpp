@@ -142,29 +142,8 @@ void Port::leave(const wire::Address& group) {
 }
 
 bool Port::obey(const FaultCommand& command) {
-  using enum FaultCommand::Kind;
-  const auto is_own = [&](const wire::Address& address) {
-    return std::ranges::count(addresses_.gids(), address, &Gid::address) != 0;
-  };
-  const bool is_named = !command.address || is_own(*command.address);
-  if (command.kind == kCut || command.kind == kHeal) {
-    const bool is_far_end = command.address && is_own(command.other);
-    if (is_named) outages_.set_cut(command.other, command.kind == kCut);
-    if (is_far_end) outages_.set_cut(*command.address, command.kind == kCut);
-    return is_named || is_far_end;
-  }
-  if (!is_named) return false;
-  Faults& faults = faults_in_force_;
-  if (command.kind == kReset) {
-    outages_.heal_all();
-    faults = config_.faults;
-  } else if (command.kind == kSpoil) {
-    faults.loss = command.loss.value_or(faults.loss);
-    faults.reorder = command.reorder.value_or(faults.reorder);
-    faults.duplicate = command.duplicate.value_or(faults.duplicate);
-    faults.delay = command.delay.value_or(faults.delay);
-  }
-  faults_ ? faults_->change(faults) : use_faults(faults.any());
+  if (!command.apply(addresses_.gids(), config_.faults, outages_, faults_in_force_)) return false;
+  faults_ ? faults_->change(faults_in_force_) : use_faults(faults_in_force_.any());
   return true;
 }
 
@@ -235,8 +214,12 @@ LaneId Port::choose_lane(const wire::Address& destination, uint8_t slot, Peer& p
     // Early, so that the peer has the ring when the first packet is due. A failure shows then.
     shm::Outbound& outbound = shm_->outbound(slot);
     std::ignore = outbound.connect(now);
-    // A lane of UDP's own has a window, but reaches only the peer's home.
-    if (!outbound.is_detoured() || destination != home) return shared_lane(slot);
+    // A lane of UDP's own reaches only the peer's home.
+    if (!outbound.is_detoured() || destination != home) {
+      const LaneId lane = shared_lane(slot);
+      give_detours_windows();
+      return lane;
+    }
   }
   if (!udp_) {
     if (peer.good_until == Time()) {
@@ -370,7 +353,21 @@ Port::Descriptors Port::descriptors() const {
            {.fd = udp[1], .events = POLLIN}}};
 }
 
-void Port::serve(Time now) { serve_again_at_ = shm_->serve() ? kNever : now + kServeRest; }
+void Port::serve(Time now) {
+  serve_again_at_ = shm_->serve() ? kNever : now + kServeRest;
+  give_detours_windows();
+}
+
+// A ring holds its writer back, and a socket does not.
+void Port::give_detours_windows() {
+  if (!detour_ || !detour_->has_been_taken()) return;
+  for (const auto& [slot, id] : shared_lanes_) {
+    engine::LaneConfig& config = lanes_[static_cast<size_t>(id)].config;
+    if (config.window_bytes != 0 || !shm_->outbound(slot).is_detoured()) continue;
+    config = udp_->lane_config(directory_->own_home());
+    owner_.handle_lane_change(id, config);
+  }
+}
 
 void Port::set_sleeping(bool sleeping) { shm_->set_sleeping(sleeping); }
 

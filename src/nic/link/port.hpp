@@ -128,6 +128,7 @@ class Port final : Receiver {
   void take_from_udp(const wire::Packet& packet);
   void hand_on(const wire::Packet& packet, uint8_t slot);
   void use_faults(bool used);
+  void give_detours_windows();
 
   const Lane& lane_at(engine::LaneId lane) const { return lanes_[static_cast<size_t>(lane)]; }
   engine::LaneId add_lane(Outlet& outlet, const engine::LaneConfig& config);

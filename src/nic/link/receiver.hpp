@@ -20,6 +20,8 @@ class Receiver {
   virtual std::string describe() { return {}; }
   /// False if the command is not for this port.
   virtual bool handle_fault_command(const FaultCommand& /*command*/) { return false; }
+  /// Port::lane_config has a new answer.
+  virtual void handle_lane_change(engine::LaneId /*lane*/, const engine::LaneConfig& /*config*/) {}
   /// Why packets to some peer will be lost. Said once for each cause and peer.
   virtual void explain(std::string_view /*cause*/) {}
 

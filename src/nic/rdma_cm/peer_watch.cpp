@@ -31,6 +31,8 @@ std::vector<cm::CommunicationId> PeerWatch::poll_orphans(Time now) {
   if (now < next_deadline()) return orphans;
   next_check_ = now + kPeerCheckInterval;
   for (auto& [name, peer] : peers_) {
+    // The DREQ that a kernel would send crosses no partition.
+    if (runtime_.is_cut_from(name.first)) continue;
     const std::optional<uint64_t> seen = peer.last_seen;
     std::erase_if(peer.incarnations, [&](const auto& entry) {
       if (entry.second != seen) orphans.push_back(entry.first);

@@ -11,8 +11,10 @@
 namespace verbena::nic::runtime {
 namespace {
 
-/// Three resends at the connection manager's time-out of 67 ms.
+/// Three resends at the usual ACK time-out of 67 ms.
 constexpr Duration kLinger = std::chrono::milliseconds(220);
+/// One at rdma_cm's of 537 ms, for go-back-N under --loss: it sends no probe before its time-out.
+constexpr Duration kLingerWithoutProbes = std::chrono::milliseconds(700);
 /// Hardware answers within microseconds, but a process may first have to wait for a core.
 constexpr Duration kMinTimeout = std::chrono::milliseconds(16);
 /// Without faults of our own making, a short silence is far more often a peer without a core than a loss.
@@ -30,7 +32,9 @@ Result<engine::NicConfig> live_config(const Options& options, const link::Port& 
   config.first_qpn = port.slot() * kNumbersInSlot + offset;
   config.qpn_count = kNumbersInSlot - offset;
   config.mtu = port.addresses().mtu();
-  config.linger = kLinger;
+  const bool needs_time_out =
+      options.link.faults.loss > 0 && config.recovery.mode == engine::Recovery::kGoBackN;
+  config.linger = needs_time_out ? kLingerWithoutProbes : kLinger;
   config.min_timeout = kMinTimeout;
   if (!options.link.faults.any()) config.recovery.min_probe_delay = kMinProbeDelayWithoutFaults;
   return config;

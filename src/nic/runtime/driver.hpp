@@ -97,6 +97,9 @@ class Driver final : engine::Host, link::Receiver {
   bool round_is_over(engine::LaneId lane) override { return staged_.empty() && nic_->round_is_over(lane); }
   std::string describe() override;
   bool handle_fault_command(const link::FaultCommand& command) override;
+  void handle_lane_change(engine::LaneId lane, const engine::LaneConfig& config) override {
+    nic_->configure_lane(lane, config);
+  }
   void explain(std::string_view cause) override;
 
   std::optional<engine::Nic> nic_;

@@ -1,6 +1,7 @@
 #include "nic/runtime/last_thread.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -59,7 +60,7 @@ void note_main_thread_leaves(void* /*value*/) {
     main_thread_has_left = false;
     pthread_setspecific(key, &key);
   };
-  mark();
+  if (gettid() == getpid()) mark();
   pthread_atfork(nullptr, nullptr, mark);
 }
 

@@ -75,6 +75,10 @@ Result<bool> Runtime::reaches(const wire::Path& path) const {
   return link::knows_next_hop(gids().front(), path.destination);
 }
 
+bool Runtime::is_cut_from(const wire::Address& address) {
+  return is_open() && driver_->port()->outages().blocks(address);
+}
+
 bool Runtime::has_device_at(const wire::Address& address) {
   return is_open() && driver_->port()->directory().home_of(address).has_value();
 }

@@ -105,6 +105,8 @@ class Runtime {
   Result<bool> reaches(const wire::Path& path) const;
   /// Whether a device of one of this user's processes answers at the address.
   bool has_device_at(const wire::Address& address);
+  /// Whether this port is down, or its path to the address has been cut.
+  bool is_cut_from(const wire::Address& address);
   /// While the port is down, every packet in or out is lost. True if this changed its state.
   bool set_outage(Outage outage, bool lasts);
   bool is_port_up() const;  ///< No lock.

@@ -41,6 +41,21 @@ changes() {
   await "a failed request" grep -q 'retry counter exceeded' server.log client.log
 }
 
+killed_behind_cut() {
+  OPTIONS=(--address 127.0.0.2)
+  start server stdbuf -oL rping -s -d -a 127.0.0.2
+  await_port server 7174
+  OPTIONS=(--address 127.0.0.3)
+  start client rping -c -a 127.0.0.2
+  await_output server ESTABLISHED
+  kill -STOP "${PID[client]}"
+  fault cut 127.0.0.2 127.0.0.3
+  stop client
+  # Twice as long as the news would take.
+  unprivileged "$VERBENA" stat --interval 1200ms >stat.log
+  ! grep -q DISCONNECTED server.log || fail "the news has crossed the cut"
+}
+
 port_events() {
   OPTIONS=(--device left=127.0.1.1 --device right=127.0.2.1)
   start left stdbuf -oL ibv_asyncwatch -d left
@@ -60,4 +75,4 @@ port_events() {
 
 check() { "${1%-*}" "${1#*-}"; }
 
-in_parallel check {example,changes}-{shm,udp} port_events
+in_parallel check {example,changes}-{shm,udp} killed_behind_cut port_events

@@ -23,6 +23,22 @@ check_fallback() {
   done
 }
 
+# The server refuses the ring after the client has connected. UDP needs a window, which a ring does not.
+check_bulk() {
+  local program taken=0
+  # The device's own descriptors then reach into the last quarter of 64.
+  while ((taken < 46)); do exec {taken}</dev/null; done
+  for program in ib_write_bw ib_read_bw; do
+    launch server unprivileged prlimit --nofile=64 "$VERBENA" run -- $program -F -n 100 -s 1048576
+    await_port server 18515
+    VERBENA_COUNTERS=client.json start client $program -F -n 100 -s 1048576 127.0.0.1
+    finish client
+    finish server
+    (($(counter client.json shm_packets_sent) == 0)) || fail "the server has taken a ring"
+    (($(counter client.json packets_resent) < 25600)) || fail "$program has sent its 25,600 packets more than twice"
+  done
+}
+
 # Only root can become two users.
 check_users() {
   ((LIVE_USER == 0)) || return 0
@@ -57,4 +73,4 @@ check() {
   esac
 }
 
-in_parallel check shm udp fallback users files
+in_parallel check shm udp fallback bulk users files
