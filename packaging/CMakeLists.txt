@@ -39,7 +39,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
         DESTINATION share/doc/verbena)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/verbena RENAME copyright)
 # The notices of the libraries whose code is compiled in.
-foreach(package libcli11-dev libexpected-dev libfmt-dev libjs-chart.js libsodium-dev libtomlplusplus-dev
+foreach(package libcli11-dev libexpected-dev libfmt-dev libsodium-dev libtomlplusplus-dev
                 nlohmann-json3-dev libstdc++6)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/verbena/third-party
           RENAME ${package} OPTIONAL)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/report/flow_charts.hpp"
 #include "sim/report/summary.hpp"
 
 namespace verbena::sim {
@@ -50,7 +51,15 @@ void Runs::plot(Chart& chart, const std::string& series_key, const std::string& 
                 double scale) const {
   for (const std::string& series : values(series_key)) {
     for (const std::string& x : values(x_key)) {
-      chart.add(series, magnitude(x), scale * metric({{series_key, series}, {x_key, x}}, name));
+      std::vector<Measure> measures;
+      for (const Run* run : select({{series_key, series}, {x_key, x}})) {
+        measures.push_back(measure_in(run->summary, name));
+        measures.back().value *= scale;
+      }
+      Point point = mean_over_seeds(magnitude(x), measures);
+      // Runs that differ in anything but their seed are no sample of one thing.
+      if (measures.size() != values("seed").size()) point.margin = NAN;
+      chart.add(series, point);
     }
   }
 }

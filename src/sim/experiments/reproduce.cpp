@@ -5,7 +5,7 @@
 #include "core/base/bad_input.hpp"
 #include "sim/experiments/sweep_report.hpp"
 #include "sim/experiments/workers.hpp"
-#include "sim/report/files.hpp"
+#include "sim/report/figure_files.hpp"
 #include "sim/report/json.hpp"
 #include "sim/report/progress_bar.hpp"
 #include "sim/report/summary.hpp"
@@ -65,7 +65,7 @@ Report experiment_report(const Experiment& experiment, const Findings& findings,
                 .charts = findings.charts,
                 .tables = findings.tables};
   std::ranges::copy(findings.notes, std::back_inserter(report.notes));
-  std::erase_if(report.charts, [](const Chart& chart) { return chart.series.empty(); });
+  finish_charts(report.charts);
   if (quick)
     report.warnings.emplace_back("With --quick, runs are fewer and shorter, so the figures are rough.");
   for (const Figure& figure : findings.figures) {
@@ -96,8 +96,9 @@ Result<Report> reproduce(const Experiment& experiment, const ReproduceOptions& o
     if (!planned) return bad_input(planned.error());
     scenarios[name] = std::move(*planned);
   }
-  const auto ran =
-      prepare_folder(options.out).and_then([&] { return run_all(scenarios, experiment.name, options.jobs); });
+  const auto ran = prepare_figures(options.out).and_then([&] {
+    return run_all(scenarios, experiment.name, options.jobs);
+  });
   if (!ran) return failure_of(ran);
 
   const Findings findings = experiment.analyse(
@@ -112,13 +113,18 @@ Result<Report> reproduce(const Experiment& experiment, const ReproduceOptions& o
   const auto write = [&](const std::string& ending, const std::string& contents) {
     files.add(options.out / (experiment.name + ending), contents);
   };
-  for (const Chart& chart : report.charts) write("-" + chart.id + ".csv", to_csv(to_table(chart)));
+  for (const Chart& chart : findings.charts) {
+    if (!chart.series.empty()) write("-" + chart.id + ".csv", to_csv(to_table(chart)));
+  }
   for (const auto& [name, scenario] : scenarios) {
-    write("-runs-" + name + ".csv", to_csv(grid_table(scenario.grid, point_results(scenario.runs))));
+    write("-runs-" + name + ".csv",
+          to_csv(with_marks(grid_table(scenario.grid, point_results(scenario.runs)))));
   }
   write(".html", to_page(report));
   write(".json", experiment_json(experiment.name, options.quick, figures, report));
-  return files.commit().map([&] { return std::move(report); });
+  return commit_with_figures(files, report.charts, options.out, experiment.name + "-").map([&] {
+    return std::move(report);
+  });
 }
 
 }  // namespace verbena::sim

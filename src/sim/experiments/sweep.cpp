@@ -1,9 +1,13 @@
 #include "sim/experiments/sweep.hpp"
 
+#include <algorithm>
+#include <atomic>
+
 #include "core/base/bad_input.hpp"
 #include "sim/experiments/sweep_report.hpp"
-#include "sim/report/files.hpp"
+#include "sim/report/figure_files.hpp"
 #include "sim/report/fork_files.hpp"
+#include "sim/report/interruption.hpp"
 #include "sim/report/progress_bar.hpp"
 #include "sim/report/run_files.hpp"
 #include "sim/report/summary.hpp"
@@ -11,7 +15,7 @@
 namespace verbena::sim {
 namespace {
 
-constexpr const char* kMergedFiles[] = {"sweep.csv", "sweep.json", "report.html"};
+constexpr const char* kMergedFiles[] = {"sweep.csv", "sweep.json", "report.html", "means.csv"};
 
 /// Names a run by all that its result depends on, so a grid may grow or change its order between sweeps.
 std::string run_name(const Input& input, const std::string& build) {
@@ -39,8 +43,13 @@ class Sweeper {
       else
         pending.push_back(index);
     }
-    outcome.run = pending.size();
-    return run_points(pending).and_then([&] { return merge(outcome); }).map([&] { return outcome; });
+    const auto first = static_cast<ptrdiff_t>(options_.rank.start * static_cast<double>(pending.size()));
+    std::rotate(pending.begin(), pending.begin() + first, pending.end());
+    catch_interruptions();
+    if (auto ran = run_points(pending); !ran) return failure_of(ran);
+    outcome.run = stored_runs_;
+    outcome.resumed += found_done_;
+    return merge(outcome).map([&] { return outcome; });
   }
 
  private:
@@ -61,7 +70,7 @@ class Sweeper {
     OutputPlan plan;
     plan.protect(first_);
     Result<> result =
-        prepare_folder(options_.out).and_then([&] { return prepare_folder(options_.out / "runs"); });
+        prepare_figures(options_.out).and_then([&] { return prepare_folder(options_.out / "runs"); });
     for (const char* name : kMergedFiles)
       result = result.and_then([&] { return plan.add(options_.out / name); });
     return result;
@@ -81,11 +90,20 @@ class Sweeper {
     ProgressBar progress("sweep", pending.size(), options_.rank.index == 0);
     return in_parallel(pending.size(), options_.jobs, [&](size_t turn) -> Result<> {
       const size_t index = pending[turn];
+      if (is_interrupted()) return {};
+      if (is_done(index)) {
+        ++found_done_;
+        return {};
+      }
       auto input = grid_.input(index, read_);
       if (!input) return failure_of(input);
       const auto results = progress.simulate(input->scenario);
       if (!results) return refusal(at_point(grid_.file.name, grid_.point(index)), results.error());
-      return prepare_folder(folder(index)).and_then([&] { return store(*input, *results, folder(index)); });
+      if (results->partial) return {};
+      ++stored_runs_;
+      return (options_.details ? prepare_figures : prepare_folder)(folder(index)).and_then([&] {
+        return store(*input, *results, folder(index));
+      });
     });
   }
 
@@ -102,26 +120,32 @@ class Sweeper {
   }
 
   Result<> merge(SweepOutcome& outcome) const {
-    std::vector<PointResult> points;
+    std::vector<PointResult> points(grid_.size());
+    std::vector<std::string> folders;
     for (size_t index = 0; index < grid_.size(); ++index) {
       auto point = stored(index);
       const bool own = rank_of(index) == options_.rank.index;
-      if (!point && own) return fail("cannot read back {}/summary.json", folder(index).string());
-      if (point && own && has_failures(point->summary)) outcome.has_failures = true;
-      if (point) points.push_back(std::move(*point));
+      if (!point && own && !is_interrupted())
+        return fail("cannot read back {}/summary.json", folder(index).string());
+      if (!point) continue;
+      outcome.has_failures |= own && has_failures(point->summary);
+      points[index] = std::move(*point);
+      folders.push_back("runs/" + names_[index]);
     }
-    if (points.size() < grid_.size()) return {};
-    Report& report = outcome.merged.emplace(sweep_report(first_.title, grid_, points));
+    const bool partial = folders.size() < grid_.size();
+    if (folders.empty() || (partial && !is_interrupted())) return {};
+    const Report& report = outcome.merged.emplace(sweep_report(first_.title, grid_, points));
     outcome.has_failures = report.has_failures;
-    Table& table = report.tables.front();
-    table.columns.emplace_back("run");
-    for (size_t index = 0; index < grid_.size(); ++index)
-      table.rows[index].emplace_back("runs/" + names_[index]);
+    Table runs = report.tables.front();
+    runs.columns.emplace_back("run");
+    for (size_t row = 0; row < folders.size(); ++row) runs.rows[row].emplace_back(folders[row]);
+    runs = with_marks(std::move(runs));
     FileSet files;
-    files.add(options_.out / kMergedFiles[0], to_csv(table));
-    files.add(options_.out / kMergedFiles[1], sweep_json(report.origins.front(), table));
+    files.add(options_.out / kMergedFiles[0], to_csv(runs));
+    files.add(options_.out / kMergedFiles[1], sweep_json(report.origins.front(), runs, partial));
     files.add(options_.out / kMergedFiles[2], to_page(report));
-    return files.commit();
+    files.add(options_.out / kMergedFiles[3], to_csv(with_marks(report.tables.back())));
+    return commit_with_figures(files, report.charts, options_.out);
   }
 
   const Grid& grid_;
@@ -129,6 +153,8 @@ class Sweeper {
   const FileReader read_ = remembering(read_from_disk);
   std::vector<std::string> names_;
   Input first_;
+  std::atomic<size_t> stored_runs_ = 0;
+  std::atomic<size_t> found_done_ = 0;  ///< By another process, since this one began.
 };
 
 }  // namespace

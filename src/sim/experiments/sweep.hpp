@@ -26,7 +26,8 @@ struct SweepOutcome {
 };
 
 /// Checks every point, then runs those of this rank that have no result under `out`/runs yet. Whichever rank
-/// then finds all results there writes sweep.csv, sweep.json and report.html. The ranks never talk.
+/// then finds all results there merges them. The ranks never talk. After an interruption, it merges what
+/// there is.
 Result<SweepOutcome> sweep(const Grid& grid, const SweepOptions& options);
 
 }  // namespace verbena::sim

@@ -5,13 +5,13 @@
 #include <map>
 
 #include "core/base/units.hpp"
+#include "sim/experiments/sweep_charts.hpp"
 #include "sim/report/summary.hpp"
 
 namespace verbena::sim {
 namespace {
 
 constexpr size_t kMaxWarnings = 20;
-constexpr size_t kMaxSeries = 14;
 
 /// In the order of first appearance, but those of one point stay in their order.
 std::vector<std::string> metric_names(const std::vector<PointResult>& points) {
@@ -26,62 +26,12 @@ std::vector<std::string> metric_names(const std::vector<PointResult>& points) {
   return names;
 }
 
-/// A number only if it prints as it was typed, which keeps the longest seeds whole.
+}  // namespace
+
 Cell setting_cell(const std::string& value) {
   const auto number = parse_number(value);
   return number && fmt::format("{}", *number) == value ? Cell(*number) : Cell(value);
 }
-
-bool is_numeric(const Dimension& dimension) {
-  return std::ranges::none_of(dimension.values,
-                              [](const auto& value) { return std::isnan(magnitude(value)); });
-}
-
-/// The dimension along a chart: the last with numbers, or else the last; seeds only if there is no other.
-size_t x_dimension(const Grid& grid) {
-  const auto merit = [](const Dimension& one) { return one.key == "seed" ? 0 : is_numeric(one) ? 2 : 1; };
-  size_t best = 0;
-  for (size_t index = 0; index < grid.dimensions.size(); ++index) {
-    if (merit(grid.dimensions[index]) >= merit(grid.dimensions[best])) best = index;
-  }
-  return best;
-}
-
-/// Plain numbers lie on a scale. Values with units, and words, are shown as they were typed.
-Axis x_axis(const Dimension& dimension) {
-  const auto plain = [](const std::string& value) { return parse_number(value) || parse_fraction(value); };
-  if (!std::ranges::all_of(dimension.values, plain)) return {dimension.key, false, dimension.values};
-  const auto [least, most] = std::ranges::minmax(dimension.values, {}, magnitude);
-  return {dimension.key, magnitude(most) >= 100 * magnitude(least)};
-}
-
-Chart metric_chart(const Grid& grid, const std::vector<PointResult>& points, const std::string& name,
-                   const std::string& title) {
-  const size_t along = x_dimension(grid);
-  const Dimension& dimension = grid.dimensions[along];
-  Chart chart{name, title, x_axis(dimension), {name}};
-  std::vector<std::string> order;
-  std::map<std::string, std::map<double, std::pair<double, double>>> sums;
-  for (size_t index = 0; index < points.size(); ++index) {
-    std::vector<Setting> others = grid.point(index);
-    const std::string value = others[along].value;
-    std::erase_if(others, [&](const Setting& one) { return one.key == dimension.key || one.key == "seed"; });
-    const std::string series = others.empty() ? name : join(assignments(others), " ");
-    if (!sums.contains(series) && order.size() == kMaxSeries) continue;
-    if (!sums.contains(series)) order.push_back(series);
-    const auto place = std::ranges::find(dimension.values, value) - dimension.values.begin();
-    auto& [sum, count] =
-        sums[series][chart.x.categories.empty() ? magnitude(value) : static_cast<double>(place)];
-    sum += value_in(points[index].summary, name);
-    count += 1;
-  }
-  for (const std::string& series : order) {
-    for (const auto& [x, total] : sums[series]) chart.add(series, x, total.first / total.second);
-  }
-  return chart;
-}
-
-}  // namespace
 
 Table grid_table(const Grid& grid, const std::vector<PointResult>& points) {
   const std::vector<std::string> names = metric_names(points);
@@ -92,12 +42,16 @@ Table grid_table(const Grid& grid, const std::vector<PointResult>& points) {
   table.columns.emplace_back("seed");
   std::ranges::copy(names, std::back_inserter(table.columns));
   for (size_t index = 0; index < points.size(); ++index) {
+    if (points[index].summary.empty()) continue;
     std::vector<Cell>& row = table.rows.emplace_back();
     for (const Setting& setting : grid.point(index)) {
       if (setting.key != "seed") row.push_back(setting_cell(setting.value));
     }
     row.push_back(setting_cell(std::to_string(points[index].seed)));
-    for (const std::string& name : names) row.emplace_back(value_in(points[index].summary, name));
+    for (const std::string& name : names) {
+      const auto [value, lower_bound] = measure_in(points[index].summary, name);
+      row.push_back(cell_of(value, lower_bound));
+    }
   }
   return table;
 }
@@ -122,27 +76,23 @@ std::vector<std::string> grid_warnings(const Grid& grid, const std::vector<Point
 }
 
 Report sweep_report(const std::string& title, const Grid& grid, const std::vector<PointResult>& points) {
-  static const std::pair<const char*, const char*> charted[] = {
-      {"slowdown_mean", "Mean slowdown"},
-      {"slowdown_p99", "99th percentile of slowdown"},
-      {"fct_p99_us", "99th percentile of completion time"},
-      {"flow_goodput_gbps", "Goodput of all flows"},
-      {"all_reduce_time_us", "All-reduce time"},
-      {"requests_per_second", "Requests a second"},
-      {"latency_p99_us", "99th percentile of latency"},
-      {"peak_queue_bytes", "Longest queue"},
-      {"pauses", "PFC pauses"}};
-  Report report{.title = title,
-                .notes = {fmt::format("{} runs. Charts give the mean over seeds, for up to {} series.",
-                                      points.size(), kMaxSeries)},
-                .warnings = grid_warnings(grid, points),
-                .tables = {grid_table(grid, points)},
-                .origins = {{grid.file.name, grid.file.contents, assignments(grid.common)}}};
-  for (const PointResult& point : points) report.has_failures |= has_failures(point.summary);
-  for (const auto& [name, heading] : charted) {
-    if (!grid.dimensions.empty()) report.charts.push_back(metric_chart(grid, points, name, heading));
+  const auto done = static_cast<size_t>(
+      std::ranges::count_if(points, [](const PointResult& point) { return !point.summary.empty(); }));
+  Report report{
+      .title = title,
+      .notes = {fmt::format(
+          "{} runs. Plots give the mean over seeds, and error bars its 95% confidence interval.", done)},
+      .warnings = grid_warnings(grid, points),
+      .tables = {grid_table(grid, points), means_table(grid, points, metric_names(points))},
+      .origins = {{grid.file.name, grid.file.contents, assignments(grid.common)}}};
+  if (done < points.size()) {
+    report.warnings.insert(report.warnings.begin(),
+                           fmt::format("These results are partial: the sweep was interrupted after {} of {} "
+                                       "runs. The same command runs the rest.",
+                                       done, points.size()));
   }
-  std::erase_if(report.charts, [](const Chart& chart) { return chart.series.empty(); });
+  for (const PointResult& point : points) report.has_failures |= has_failures(point.summary);
+  add_sweep_charts(grid, points, report);
   return report;
 }
 

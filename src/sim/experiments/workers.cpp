@@ -10,6 +10,33 @@
 #include "core/base/units.hpp"
 
 namespace verbena::sim {
+namespace {
+
+Result<uint64_t> count_in(const Variables& variable, const char* name) {
+  const char* text = variable(name);
+  return parse_count(text != nullptr ? text : "", 0, UINT32_MAX);
+}
+
+Rank launcher_rank(const Variables& variable) {
+  const auto number = [&](const char* name) { return count_in(variable, name); };
+  // A batch script has Slurm's variables too, though it is one process. Only srun makes a step.
+  const bool batch_script = variable("SLURM_JOB_ID") != nullptr && !number("SLURM_STEP_ID");
+  const char* const launchers[][3] = {
+      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+      {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
+      {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""},
+      {"SLURM_PROCID", batch_script ? "" : "SLURM_NTASKS", ""}};
+  for (const auto& [index_name, count_name, local_name] : launchers) {
+    const auto index = number(index_name);
+    const auto count = number(count_name);
+    if (index && count && *index < *count) {
+      return {*index, *count, std::max<size_t>(number(local_name).value_or(1), 1)};
+    }
+  }
+  return {};
+}
+
+}  // namespace
 
 size_t usable_cores() {
   cpu_set_t cores;
@@ -39,26 +66,23 @@ Result<> in_parallel(size_t count, size_t threads, const std::function<Result<>(
   return failed == results.end() ? Result<>() : *failed;
 }
 
-Rank find_rank(const std::function<const char*(const char*)>& variable) {
-  const auto number = [&](const char* name) {
-    const char* text = variable(name);
-    return parse_count(text != nullptr ? text : "");
-  };
-  // A batch script has Slurm's variables too, though it is one process. Only srun makes a step.
-  const bool batch_script = variable("SLURM_JOB_ID") != nullptr && !number("SLURM_STEP_ID");
-  const char* const launchers[][3] = {
-      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-      {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
-      {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""},
-      {"SLURM_PROCID", batch_script ? "" : "SLURM_NTASKS", ""}};
-  for (const auto& [index_name, count_name, local_name] : launchers) {
-    const auto index = number(index_name);
-    const auto count = number(count_name);
-    if (index && count && *index < *count) {
-      return {*index, *count, std::max<size_t>(number(local_name).value_or(1), 1)};
-    }
+Rank find_rank(const Variables& variable) {
+  Rank rank = launcher_rank(variable);
+  const auto task = count_in(variable, "SLURM_ARRAY_TASK_ID");
+  const auto tasks = count_in(variable, "SLURM_ARRAY_TASK_COUNT");
+  if (!task || tasks.value_or(0) == 0) return rank;
+  const uint64_t step = std::max<uint64_t>(count_in(variable, "SLURM_ARRAY_TASK_STEP").value_or(1), 1);
+  const uint64_t first = count_in(variable, "SLURM_ARRAY_TASK_MIN").value_or(0);
+  const uint64_t last = count_in(variable, "SLURM_ARRAY_TASK_MAX").value_or(first + (*tasks - 1) * step);
+  if (*task < first || *task > last) return rank;
+  if (last - first == (*tasks - 1) * step && (*task - first) % step == 0) {
+    rank.index += (*task - first) / step * rank.count;
+    rank.count *= *tasks;
+  } else {
+    // In a list such as 1,5,7 a task cannot tell its place, so it takes whatever no other has finished.
+    rank.start = static_cast<double>(*task - first) / (static_cast<double>(last - first) + 1);
   }
-  return {};
+  return rank;
 }
 
 }  // namespace verbena::sim

@@ -14,14 +14,17 @@ size_t usable_cores();
 /// and the failure of the lowest index is returned.
 Result<> in_parallel(size_t count, size_t threads, const std::function<Result<>(size_t index)>& work);
 
-/// This process's place among those that mpirun or srun started.
+/// This process's place among those that mpirun or srun started, in all the tasks of a Slurm job array.
 struct Rank {
   size_t index = 0;
   size_t count = 1;
   size_t on_this_host = 1;
+  /// How far into its points it begins, from 0 to 1. This keeps apart tasks that cannot know their share.
+  double start = 0;
 };
 
-/// `variable` is getenv().
-Rank find_rank(const std::function<const char*(const char*)>& variable);
+/// getenv(), or a stand-in for it.
+using Variables = std::function<const char*(const char*)>;
+Rank find_rank(const Variables& variable);
 
 }  // namespace verbena::sim

@@ -50,6 +50,13 @@ Result<> append_word_with_commas(std::string_view word, Cells& cells) {
   return {};
 }
 
+/// Such as 12.000, which is twelve thousand where semicolons part cells.
+bool could_have_thousands_point(std::string_view word) {
+  const size_t point = word.find('.');
+  return point >= 1 && point <= 3 && word.size() == point + 4 && word.front() != '0' &&
+         std::ranges::count_if(word, is_digit) == std::ssize(word) - 1;
+}
+
 }  // namespace
 
 bool starts_as_number(std::string_view text) {
@@ -62,6 +69,9 @@ Result<Cells> cells_of(std::string_view row) {
   Cells cells;
   for (const std::string_view word :
        words_between(row, has_commas && commas_part_cells(row) ? " \t\v\f;," : " \t\v\f;")) {
+    if (could_have_thousands_point(word) && row.find(';') != std::string_view::npos) {
+      return fail("the point in '{0}' could mark decimals or thousands; write {0}0, or leave it out", word);
+    }
     if (word.find(',') != std::string_view::npos) {
       if (auto appended = append_word_with_commas(word, cells); !appended) return failure_of(appended);
     } else if (!cells.empty() && is_unit_of(cells.back(), word)) {

@@ -63,7 +63,7 @@ Result<Node*> descend(Node& parent, std::string_view part, const Setting& settin
 
 void collect_settings(const Node& table, const std::string& prefix, std::vector<Setting>& settings) {
   for (const Node& child : table.children) {
-    if (child.kind == Node::Kind::kTable) {
+    if (child.kind == Node::Kind::kTable && !child.children.empty()) {
       collect_settings(child, prefix + child.key + ".", settings);
     } else {
       settings.push_back({prefix + child.key, value_text(child), child.where});

@@ -32,7 +32,8 @@ struct Setting {
 Result<Node> parse_toml(const Text& text);
 /// `option` is the one that gave `assignment`, such as "--set".
 Result<Setting> parse_setting(std::string_view option, std::string_view assignment);
-/// The settings that a table of overrides stands for: one for each value or list in it, at any depth.
+/// The settings that a table of overrides stands for: one for each value, list or empty table in it, at any
+/// depth.
 std::vector<Setting> settings_in(const Node& table);
 /// "key=value" for each.
 std::vector<std::string> assignments(const std::vector<Setting>& settings);

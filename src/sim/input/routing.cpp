@@ -9,7 +9,7 @@ void read_routing(Section section, Scenario& scenario) {
   RoutingSettings& routing = scenario.routing;
   std::vector<std::string> names;
   for (const Balancing& balancing : all_balancings()) names.emplace_back(balancing.name);
-  section.read("balance", routing.balance, [&](std::string_view text) {
+  const bool chosen = section.read("balance", routing.balance, [&](std::string_view text) {
     return Section::parse_choice(text, names).map([&](size_t index) { return names[index]; });
   });
   section.duration("failure_delay", routing.failure_delay);
@@ -17,7 +17,7 @@ void read_routing(Section section, Scenario& scenario) {
   section.duration("freeze", routing.freeze);
   section.duration("flowlet_gap", routing.flowlet_gap);
   section.count("samples", routing.samples);
-  if (find_balancing(routing.balance)->reorders())
+  if (chosen && find_balancing(routing.balance)->reorders())
     scenario.hosts.nic.recovery.mode = engine::Recovery::kSelective;
 }
 

@@ -39,6 +39,15 @@ void read_format(Section& root) {
   }
 }
 
+/// Of the latest traffic. It counts from that traffic's start.
+void read_warm_up(Section& entry, Scenario& scenario) {
+  Duration warm_up{0};
+  if (!entry.duration("warm_up", warm_up)) return;
+  Duration start{0};
+  if (entry.was_read("start")) entry.duration("start", start);
+  scenario.warm_up_overrides[static_cast<uint32_t>(scenario.traffic.size() - 1)] = start + warm_up;
+}
+
 }  // namespace
 
 void read_traffic(Section& entry, const Loader& loader) {
@@ -50,6 +59,7 @@ void read_traffic(Section& entry, const Loader& loader) {
   entry.require({"kind"});
   if (entry.read("kind", index, [&](std::string_view text) { return Section::parse_choice(text, names); })) {
     loader.scenario().traffic.push_back(kinds[index].read(entry, loader));
+    read_warm_up(entry, loader.scenario());
   }
   if (!entry.ok() || !loader.scenario().verify_payload) return;
   if (const auto valid = validate(loader.scenario()); !valid) entry.complain("size", valid.error().message);

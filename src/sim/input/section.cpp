@@ -147,7 +147,7 @@ Section Section::section(std::string_view key) {
 
 std::vector<Section> Section::sections(std::string_view key) {
   const Node* node = find(key);
-  if (node == nullptr) return {};
+  if (node == nullptr || (node->kind == Node::Kind::kTable && node->children.empty())) return {};
   if (node->kind != Node::Kind::kList) return {section(key)};
   std::vector<Section> entries;
   for (const Node& entry : node->children) {

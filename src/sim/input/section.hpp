@@ -28,6 +28,10 @@ class Section {
 
   bool ok() const { return reading_->result.has_value(); }
   bool has(std::string_view key) { return find(key) != nullptr; }
+  /// Whether a reader has asked for the key.
+  bool was_read(std::string_view key) const {
+    return std::ranges::count(reading_->known_keys[table_], key) > 0;
+  }
   void require(std::initializer_list<std::string_view> keys);
   /// A fault at `key`, or at this section if it has no such key.
   void complain(std::string_view key, std::string_view message);
@@ -81,7 +85,7 @@ class Section {
 
   /// Empty if it is absent.
   Section section(std::string_view key);
-  /// The entries of a list of tables. A single table counts as a list of one.
+  /// The entries of a list of tables. A single table counts as a list of one, or if it is empty, of none.
   std::vector<Section> sections(std::string_view key);
   /// For a value of another shape. Makes the key a known one.
   const Node* find(std::string_view key);

@@ -119,6 +119,7 @@ void read_settings(Section& root, const Loader& loader) {
   loader.read_validated(root, [&] {
     root.count("seed", scenario.seed);
     root.duration("stop_time", scenario.stop_time);
+    root.duration("warm_up", scenario.warm_up);
     root.flag("verify_payload", scenario.verify_payload);
     root.count("strict_priorities", scenario.strict_priorities);
     read_framing(root.section("framing"), scenario.framing);

@@ -51,7 +51,7 @@ Result<SizeTable> read_size_table(Rows rows) {
     auto parsed = parse_number_row(*row);
     if (!parsed) return fail_at(rows.where(), parsed.error().message);
     const size_t width = parsed->values.size();
-    if (table.rows.empty() && width == 1 && !table.lone) {
+    if (table.rows.empty() && width == 1 && !table.lone && table.heading.empty()) {
       table.lone = std::move(*parsed);
     } else if (width < 2 || (!table.rows.empty() && width != table.width())) {
       return fail_at(rows.where(), fmt::format("'{}' has {} numbers, and needs {}", row->text, width,

@@ -24,4 +24,14 @@ void read_start_and_priority(Section& entry, Pattern& pattern) {
   entry.count("priority", pattern.priority, 0, kPriorities - 1);
 }
 
+/// For traffic that measures itself. The scenario's warm-up is its default.
+template <typename Pattern>
+void read_own_warm_up(Section& entry, const Loader& loader, Pattern& pattern) {
+  if (Duration start{0}; loader.scenario().warm_up > Duration(0)) {
+    entry.duration("start", start);
+    pattern.warm_up = std::max(loader.scenario().warm_up - start, Duration(0));
+  }
+  entry.duration("warm_up", pattern.warm_up);
+}
+
 }  // namespace verbena::sim

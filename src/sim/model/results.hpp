@@ -142,13 +142,16 @@ void sum_counters(engine::Counters& total, const engine::Counters& part);
 
 struct Metric {
   std::string name;
-  double value = 0;
+  double value = 0;          ///< Infinite if it is endless, because flows failed.
+  bool lower_bound = false;  ///< The run ended before it was settled.
 };
 
 struct Results {
   Duration end_time{0};
+  bool partial = false;  ///< The run was told to stop early.
   uint64_t events = 0;
-  std::vector<FlowResult> flows;  ///< In the order of the traffic that made them.
+  std::vector<Duration> warm_ups;  ///< For each traffic: statistics leave out its flows that start earlier.
+  std::vector<FlowResult> flows;   ///< In the order of the traffic that made them.
   /// From the workloads, and context_hits and context_misses if a host has a context cache. A name that
   /// comes again gets "_2", "_3" and so on.
   std::vector<Metric> metrics;

@@ -153,6 +153,10 @@ struct Scenario {
   uint64_t seed = 1;
   /// A run also ends when its traffic is done, or when nothing can move any more.
   std::optional<Duration> stop_time;
+  /// Statistics leave out the flows that start earlier. An entry of `traffic`, by its index, may have its
+  /// own.
+  Duration warm_up{0};
+  std::map<uint32_t, Duration> warm_up_overrides;
   Topology topology;
   std::vector<LinkFailure> failures;
   std::vector<PauseStorm> pause_storms;

@@ -1,11 +1,8 @@
 verbena_folder(USES sim/input)
 
-# Pages must open anywhere, so the program carries their scripts.
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
-file(READ ${CHART_JS} chart_library)
-file(READ page.js page_script)
+# Pages must open anywhere, so the program carries their style.
 file(READ page.css page_style)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.js page.css)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.css)
 configure_file(page_assets.cpp.in page_assets.cpp @ONLY)
 target_sources(verbena_sim_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
 

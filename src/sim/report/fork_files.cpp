@@ -4,7 +4,7 @@
 #include <deque>
 #include <map>
 
-#include "sim/report/summary.hpp"
+#include "sim/report/flow_statistics.hpp"
 
 namespace verbena::sim {
 namespace {

@@ -1,37 +1,26 @@
 #include <fmt/core.h>
 
 #include "core/base/version.hpp"
-#include "sim/report/json.hpp"
+#include "sim/input/text.hpp"
 #include "sim/report/report.hpp"
 
 namespace verbena::sim {
 
-// The build makes these from Chart.js, page.js and page.css.
-extern const char* const kChartLibrary;
-extern const char* const kPageScript;
+// The build makes this from page.css.
 extern const char* const kPageStyle;
 
 namespace {
 
 constexpr size_t kMaxPageRows = 1000;
 
-std::string html_text(std::string_view text) {
-  std::string html;
-  for (const char letter : text) {
-    const bool special = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    html += special ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
-  }
-  return html;
-}
-
 std::string element(std::string_view tag, std::string_view text, std::string_view attributes = "") {
-  return fmt::format("<{0}{2}>{1}</{0}>", tag, html_text(text), attributes);
+  return fmt::format("<{0}{2}>{1}</{0}>", tag, escaped_markup(text), attributes);
 }
 
 std::string html_table(const Table& table) {
   if (table.rows.empty()) return "";
   const auto style = [&](size_t column) {
-    return std::holds_alternative<double>(table.rows.front()[column]) ? " class=number" : "";
+    return number_in(table.rows.front()[column]) != nullptr ? " class=number" : "";
   };
   std::string html = element("h2", table.title) + "\n<div class=table><table>\n<tr>";
   for (size_t column = 0; column < table.columns.size(); ++column) {
@@ -52,8 +41,7 @@ std::string html_table(const Table& table) {
 std::string html_charts(const std::vector<Chart>& charts) {
   std::string html = "<div class=charts>\n";
   for (const Chart& chart : charts) {
-    html += fmt::format("<figure>{}<div><canvas role=img aria-label=\"{}\"></canvas></div></figure>\n",
-                        element("figcaption", chart.title), html_text(chart.title));
+    html += fmt::format("<figure>{}\n{}</figure>\n", element("figcaption", chart.title), to_svg(chart));
   }
   return html + "</div>\n";
 }
@@ -85,10 +73,8 @@ std::string to_page(const Report& report) {
       "<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
       "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n"
       "<link rel=icon href=\"data:,\">\n{}\n<style>\n{}</style>\n</head>\n<body>\n{}"
-      "<script type=application/json id=charts>{}</script>\n<script>{}</script>\n<script>\n{}</script>\n"
       "</body>\n</html>\n",
-      element("title", report.title), kPageStyle, body, charts_json(report.charts), kChartLibrary,
-      kPageScript);
+      element("title", report.title), kPageStyle, body);
 }
 
 }  // namespace verbena::sim

@@ -8,6 +8,7 @@
 #include "core/base/bad_input.hpp"
 #include "os/clock.hpp"
 #include "sim/input/text.hpp"
+#include "sim/report/interruption.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -29,15 +30,17 @@ ProgressBar::~ProgressBar() {
 }
 
 Result<Results> ProgressBar::simulate(const Scenario& scenario) {
-  if (!visible_) return sim::simulate(scenario);
   double counted = 0;
-  auto results = sim::simulate(
-      scenario, [&](double fraction) { advance(fraction - std::exchange(counted, fraction), false); });
+  auto results = sim::simulate(scenario, [&](double fraction) {
+    advance(fraction - std::exchange(counted, fraction), false);
+    return !is_interrupted();
+  });
   advance(1 - counted, true);
   return results;
 }
 
 void ProgressBar::advance(double runs, bool finished) {
+  if (!visible_) return;
   const std::lock_guard lock(mutex_);
   done_ += runs;
   finished_ += finished ? 1 : 0;

@@ -15,7 +15,7 @@ class ProgressBar {
   ProgressBar(std::string label, size_t runs, bool wanted = true);
   ~ProgressBar();
 
-  /// For one run, on any thread.
+  /// For one run, on any thread. An interruption ends it early.
   Result<Results> simulate(const Scenario& scenario);
 
  private:

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/input/text.hpp"
+
 namespace verbena::sim {
 namespace {
 
 std::string csv_field(const Cell& cell) {
-  if (const double* number = std::get_if<double>(&cell)) {
+  if (const double* number = number_in(cell)) {
     return std::isfinite(*number) ? fmt::format("{}", *number) : "";
   }
   std::string text = std::get<std::string>(cell);
@@ -27,18 +29,33 @@ void append_csv_row(std::string& csv, const Cells& cells) {
 
 }  // namespace
 
-void Chart::add(const std::string& name, double at, double value) {
-  if (!std::isfinite(at) || !std::isfinite(value)) return;
-  const auto found = std::ranges::find(series, name, &Series::name);
-  (found != series.end() ? *found : series.emplace_back(Series{name})).points.emplace_back(at, value);
+const double* number_in(const Cell& cell) {
+  const auto* bound = std::get_if<AtLeast>(&cell);
+  return bound != nullptr ? &bound->value : std::get_if<double>(&cell);
 }
 
 std::string show(const Cell& cell) {
-  const double* number = std::get_if<double>(&cell);
+  const double* number = number_in(cell);
   if (number == nullptr) return std::get<std::string>(cell);
-  if (!std::isfinite(*number)) return "";
+  if (!std::isfinite(*number)) return *number > 0 ? "endless" : "";
   const bool whole = *number == std::floor(*number) || std::abs(*number) >= 1000;
-  return whole ? fmt::format("{:.0f}", *number) : fmt::format("{:.4g}", *number);
+  return (std::holds_alternative<AtLeast>(cell) ? ">= " : "") +
+         (whole ? fmt::format("{:.0f}", *number) : fmt::format("{:.4g}", *number));
+}
+
+Table with_marks(Table table) {
+  for (std::vector<Cell>& row : table.rows) {
+    std::vector<std::string> lower_bounds;
+    std::vector<std::string> endless;
+    for (size_t column = 0; column < row.size(); ++column) {
+      const double* number = number_in(row[column]);
+      if (std::holds_alternative<AtLeast>(row[column])) lower_bounds.push_back(table.columns[column]);
+      if (number != nullptr && std::isinf(*number)) endless.push_back(table.columns[column]);
+    }
+    row.insert(row.end(), {join(lower_bounds, " "), join(endless, " ")});
+  }
+  table.columns.insert(table.columns.end(), {"lower_bounds", "endless"});
+  return table;
 }
 
 std::string to_csv(const Table& table) {
@@ -51,9 +68,9 @@ std::string to_csv(const Table& table) {
 Table to_table(const Chart& chart) {
   Table table{chart.title, {"series", chart.x.label, chart.y.label}};
   for (const Series& series : chart.series) {
-    for (const auto& [x, y] : series.points) {
+    for (const auto& [x, y, lower_bound, margin] : series.points) {
       const Cell at = chart.x.categories.empty() ? Cell(x) : chart.x.categories.at(static_cast<size_t>(x));
-      table.rows.push_back({series.name, at, y});
+      table.rows.push_back({series.name, at, cell_of(y, lower_bound)});
     }
   }
   return table;

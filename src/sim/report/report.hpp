@@ -1,42 +1,30 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <variant>
 #include <vector>
+
+#include "sim/report/chart.hpp"
 
 // What a page shows. All strings are plain text, whoever wrote them.
 namespace verbena::sim {
 
-/// A number that is not finite is shown as an empty cell.
-using Cell = std::variant<double, std::string>;
+struct AtLeast {
+  double value = 0;
+};
+
+/// A number that is not finite is an empty cell in CSV. For people, an infinite one is "endless".
+using Cell = std::variant<double, std::string, AtLeast>;
+inline Cell cell_of(double value, bool lower_bound) {
+  return lower_bound ? Cell(AtLeast{value}) : Cell(value);
+}
+/// Null for text.
+const double* number_in(const Cell& cell);
 
 struct Table {
   std::string title;
   std::vector<std::string> columns;
   std::vector<std::vector<Cell>> rows;
-};
-
-struct Series {
-  std::string name;
-  std::vector<std::pair<double, double>> points;
-};
-
-struct Axis {
-  std::string label;  ///< With the unit.
-  bool logarithmic = false;
-  std::vector<std::string> categories;  ///< If there are any, an x is an index into them, and bars are drawn.
-};
-
-struct Chart {
-  std::string id;  ///< Fit for a file's name.
-  std::string title;
-  Axis x;
-  Axis y;
-  std::vector<Series> series;
-
-  /// Makes the series if it is new. Leaves out a point that is not finite.
-  void add(const std::string& name, double at, double value);
 };
 
 /// A scenario that a result came from.
@@ -58,6 +46,8 @@ struct Report {
   bool has_failures = false;  ///< In any of the runs behind it.
 };
 
+/// With two more columns: lower_bounds and endless, which name the columns of the row that are so.
+Table with_marks(Table table);
 /// RFC 4180. Text that a spreadsheet would run as a formula gets an apostrophe in front.
 std::string to_csv(const Table& table);
 /// One row for each point: series, x, y.

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/base/bad_input.hpp"
-#include "sim/report/files.hpp"
+#include "sim/report/figure_files.hpp"
 #include "sim/report/fork_files.hpp"
 #include "sim/report/json.hpp"
 #include "sim/report/programs.hpp"
@@ -66,13 +66,14 @@ std::string pauses_csv(const Input&, const Results& results) {
   return csv;
 }
 
-std::string run_page(const Input& input, const Results& results) {
-  return to_page(run_report(input, results));
-}
-
 constexpr std::pair<const char*, std::string (*)(const Input&, const Results&)> kRunFiles[] = {
-    {"flows.csv", flows_csv},   {"ports.csv", ports_csv},  {"timeline.csv", timeline_csv},
-    {"pauses.csv", pauses_csv}, {"report.html", run_page}, {"summary.json", run_json}};
+    {"flows.csv", flows_csv},
+    {"ports.csv", ports_csv},
+    {"timeline.csv", timeline_csv},
+    {"pauses.csv", pauses_csv},
+};
+constexpr const char* kPageName = "report.html";
+constexpr const char* kSummaryName = "summary.json";
 
 }  // namespace
 
@@ -84,7 +85,9 @@ Result<> prepare_outputs(const Input& input, const std::filesystem::path& folder
       return bad_input(fail_at(output.where, added.error().message));
   }
   if (folder.empty()) return {};
-  Result<> result = prepare_folder(folder);
+  Result<> result = prepare_figures(folder);
+  for (const char* name : {kPageName, kSummaryName})
+    result = result.and_then([&] { return plan.add(folder / name); });
   for (const auto& file : kRunFiles) result = result.and_then([&] { return plan.add(folder / file.first); });
   return result;
 }
@@ -104,7 +107,10 @@ Result<> write_run_folder(const Input& input, const Results& results, const std:
     files.add(folder / "programs.csv", to_csv(program_table(results)));
     files.add(folder / "queue-pairs.csv", to_csv(queue_pair_table(results)));
   }
-  return files.commit();
+  const Report report = run_report(input, results);
+  files.add(folder / kPageName, to_page(report));
+  files.add(folder / kSummaryName, run_json(input, results));
+  return commit_with_figures(files, report.charts, folder);
 }
 
 }  // namespace verbena::sim

@@ -3,54 +3,26 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/report/flow_charts.hpp"
 #include "sim/report/programs.hpp"
 #include "sim/report/summary.hpp"
+#include "sim/report/trace_charts.hpp"
 
 namespace verbena::sim {
 namespace {
 
-/// In up to 20 groups of equally many flows, as the HPCC paper plots it. Flows of one size stay together.
-Chart slowdown_chart(const Results& results) {
-  constexpr size_t kGroups = 20;
-  std::vector<std::pair<uint64_t, double>> flows;
-  for (const FlowResult& flow : results.flows) {
-    if (flow.outcome == Outcome::kFinished) flows.emplace_back(flow.flow.bytes, slowdown(flow));
-  }
-  std::ranges::sort(flows);
-  Chart chart{"slowdown", "Slowdown by flow size", {"Largest flow of the group (bytes)", true}, {"Slowdown"}};
-  std::vector<double> group;
-  for (size_t index = 0; index < flows.size(); ++index) {
-    const auto [bytes, value] = flows[index];
-    group.push_back(value);
-    const bool last = index + 1 == flows.size();
-    if (!last && (group.size() * kGroups < flows.size() || flows[index + 1].first == bytes)) continue;
-    std::ranges::sort(group);
-    chart.add("median", static_cast<double>(bytes), percentile(group, 0.5));
-    chart.add("95th percentile", static_cast<double>(bytes), percentile(group, 0.95));
-    chart.add("99th percentile", static_cast<double>(bytes), percentile(group, 0.99));
-    chart.y.logarithmic |= group.back() > 30;
-    group.clear();
-  }
-  return chart;
-}
-
-std::vector<Chart> timeline_charts(const std::vector<Sample>& samples) {
-  const Axis time{"Time since the first packet (ms)"};
-  Chart throughput{"throughput", "Throughput", time, {"Gb/s"}};
-  Chart queues{"queues", "Switch queues", time, {"Bytes"}};
-  Chart pauses{"pauses", "PFC pauses", time, {"Count"}};
-  for (const Sample& sample : samples) {
-    const Duration elapsed = sample.time - (samples.front().time - samples.front().interval);
-    const double at = static_cast<double>(elapsed.count()) / 1e6;
-    throughput.add(
-        "payload arriving at all hosts", at,
-        8 * static_cast<double>(sample.payload_bytes) / static_cast<double>(sample.interval.count()));
-    queues.add("longest queue", at, static_cast<double>(sample.peak_queue_bytes));
-    queues.add("all queues together", at, static_cast<double>(sample.queued_bytes));
-    pauses.add("pauses in the interval", at, static_cast<double>(sample.pauses));
-    pauses.add("ports paused", at, sample.paused_ports);
-  }
-  return {queues, pauses, throughput};
+std::vector<Chart> flow_charts(const Results& results) {
+  const FlowProfile profile = profile_flows(results);
+  const FlowProfile* const alone[] = {&profile};
+  Chart by_size{"slowdown", "Slowdown by flow size", kFlowSizeAxis, {"Slowdown (times the ideal)"}};
+  add_slowdown_by_size(by_size, "median", alone, &SizeGroup::median);
+  add_slowdown_by_size(by_size, "95th percentile", alone, &SizeGroup::p95);
+  add_slowdown_by_size(by_size, "99th percentile", alone, &SizeGroup::p99);
+  Chart slowdowns = slowdown_cdf_chart();
+  Chart times = completion_time_cdf_chart();
+  add_cdf(slowdowns, "all flows", alone, &FlowProfile::slowdowns);
+  add_cdf(times, "all flows", alone, &FlowProfile::times_us);
+  return {by_size, slowdowns, times};
 }
 
 Table longest_queues(std::vector<PortResult> ports) {
@@ -76,13 +48,14 @@ Report run_report(const Input& input, const Results& results) {
   Report report{.title = input.title,
                 .notes = {describe(input.scenario) + "."},
                 .warnings = run_warnings(results),
-                .charts = timeline_charts(results.samples),
+                .charts = flow_charts(results),
                 .origins = {{input.file.name, input.file.contents, assignments(input.settings)}}};
   std::ranges::copy(input.warnings, std::back_inserter(report.warnings));
-  report.charts.insert(report.charts.begin(), slowdown_chart(results));
-  std::erase_if(report.charts, [](const Chart& chart) { return chart.series.empty(); });
+  add_time_charts(results, report);
+  finish_charts(report.charts);
   Table summary{"Summary", {"Metric", "Value"}};
-  for (const Metric& metric : summarize(results)) summary.rows.push_back({metric.name, metric.value});
+  for (const Metric& metric : summarize(results))
+    summary.rows.push_back({metric.name, cell_of(metric.value, metric.lower_bound)});
   report.tables = {summary, longest_queues(results.ports)};
   add_programs(report, results);
   return report;

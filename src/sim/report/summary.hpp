@@ -4,23 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "sim/model/results.hpp"
+#include "sim/report/flow_statistics.hpp"
 
 namespace verbena::sim {
 
 /// The figures of a whole run, by the names that tables and JSON give them. Those of completion times are
-/// there only if a flow finished.
+/// there only if a flow was measured.
 std::vector<Metric> summarize(const Results& results);
 /// NaN if there is no such metric.
-double value_in(std::span<const Metric> metrics, std::string_view name);
+Measure measure_in(std::span<const Metric> metrics, std::string_view name);
+inline double value_in(std::span<const Metric> metrics, std::string_view name) {
+  return measure_in(metrics, name).value;
+}
 
-/// Of a run's summary: flows failed, or the fabric deadlocked.
+/// Of a run's summary: the fabric deadlocked, or a count such as flows_failed is above 0.
 bool has_failures(std::span<const Metric> summary);
-
-/// A finished flow's time over its time alone in the fabric.
-double slowdown(const FlowResult& flow);
-/// The smallest value that `share` of the values do not exceed. They must be sorted, and not empty.
-double percentile(std::span<const double> sorted, double share);
 
 /// The run's own warnings, then a sentence for each reason why flows did not finish.
 std::vector<std::string> run_warnings(const Results& results);

@@ -53,6 +53,8 @@ void Simulation::report() {
 
   for (const auto& workload : workloads_) workload->report(results_);
   number_repeated_names(results_.metrics);
+  results_.warm_ups.assign(scenario_.traffic.size(), scenario_.warm_up);
+  for (const auto& [traffic, time] : scenario_.warm_up_overrides) results_.warm_ups.at(traffic) = time;
 }
 
 }  // namespace verbena::sim

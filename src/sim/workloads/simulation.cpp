@@ -38,7 +38,7 @@ Result<Results> Simulation::run(const ProgressHandler& progress) {
   for (const Change& change : changes_of(scenario_)) at(Time(change.time), [this, change] { apply(change); });
   if (auto started = start_workloads(); !started) return failure_of(started);
 
-  const Time stop(scenario_.stop_time.value_or(kMaxTime));
+  Time stop(scenario_.stop_time.value_or(kMaxTime));
   while (!done_ && events_.next_time() < stop) {
     // The timeline starts with the first packet, so until then each instant is run by itself.
     const Time next = timeline_.started() ? timeline_.next() : events_.next_time() + Duration(1);
@@ -49,7 +49,8 @@ Result<Results> Simulation::run(const ProgressHandler& progress) {
     if (!timeline_.started() && network_.totals().sent != 0) timeline_.start(now());
     if (done_ || limit != timeline_.next()) continue;
     timeline_.record(limit);
-    if (progress) progress(progress_so_far());
+    results_.partial = progress && !progress(progress_so_far()) && limit < stop;
+    if (results_.partial) stop = limit;
   }
   if (error_) return Failure(*error_);
 

@@ -2,6 +2,7 @@
 #include <exception>
 
 #include "os/descriptor.hpp"
+#include "sim/report/interruption.hpp"
 #include "tools/cli/parser.hpp"
 #include "tools/common/messages.hpp"
 
@@ -26,7 +27,9 @@ int main(int count, char** words) {
   using namespace verbena::tools;
   try {
     const auto status = run_command_line({words + 1, words + count});
-    return status ? *status : failed_with(status_of(status.error()), status.error());
+    const int ending = status ? *status : failed_with(status_of(status.error()), status.error());
+    verbena::sim::end_if_interrupted();
+    return ending;
   } catch (const std::exception& error) {
     return failed_with(kFailedStatus, {error.what()});
   }

@@ -19,6 +19,24 @@ for rank in 2 0 1; do
 done
 diff -r local slurm
 
+for task in 3 1 2; do
+  SLURM_JOB_ID=$task SLURM_ARRAY_TASK_ID=$task SLURM_ARRAY_TASK_MIN=1 SLURM_ARRAY_TASK_MAX=3 SLURM_ARRAY_TASK_COUNT=3 \
+    SLURM_ARRAY_TASK_STEP=1 "${grid[@]}" --out array >output
+  says "Rank $((task - 1)) of 3" output
+done
+diff -r local array
+
+read -r one two < <(jq -r '[.points[0, 1].fct_mean_us] | @tsv' local/sweep.json)
+awk -F , -v one="$one" -v two="$two" 'NR == 1 { for (i = 1; i <= NF; i++) if ($i == "fct_mean_us") c = i }
+  NR == 2 { exit !(($c - (one + two) / 2)^2 < 1e-9 && ($(c + 1)^2 / (12.706 * (one - two) / 2)^2 - 1)^2 < 1e-9) }' \
+  local/means.csv || fail "means.csv does not have the mean and interval of $one and $two"
+
+# Ctrl-C keeps the runs that are done, and no other.
+ONCE='compgen -G "cut/runs/*/summary.json" >/dev/null' interrupted verbena sweep incast --set topology.hosts=3 \
+  --set congestion.algorithm=hpcc --vary traffic.size=1KB,1TB --jobs 1 --out cut
+holds cut/sweep.json '.partial and [.points[]."traffic.size"] == ["1KB"]'
+says 'interrupted after 1 of 2 runs' cut/report.html
+
 # As after an interruption: one result is missing, and one is cut short.
 runs=(mpi/runs/*)
 rm -r "${runs[0]}" mpi/sweep.csv
@@ -32,7 +50,7 @@ says '4 run, 8 already done' output
 
 # The merged files change together or not at all.
 cp -r mpi before
-refuses 'cannot write mpi/report.html' short_of_space "${grid[@]}" --out mpi
+refuses 'cannot write mpi/sweep.json' short_of_space "${grid[@]}" --out mpi
 diff -r mpi before
 refuses 'name is empty' "${grid[@]}" --out ''
 

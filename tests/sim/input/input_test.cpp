@@ -8,7 +8,6 @@
 #include "sim/experiments/grid.hpp"
 #include "sim/experiments/workers.hpp"
 #include "sim/report/report.hpp"
-#include "sim/report/summary.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -164,23 +163,46 @@ TEST(Rank, ABatchScriptIsOneProcess) {
   EXPECT_EQ(rank_count({{"PMI_RANK", "2"}, {"PMI_SIZE", "3"}}), 3);
 }
 
+TEST(Rank, TheTasksOfAnArrayShareTheGrid) {
+  const auto place = [](Files variables, const Files& more = {}) {
+    variables.insert(more.begin(), more.end());
+    const Rank rank = find_rank(
+        [&](const char* name) { return variables.contains(name) ? variables.at(name).c_str() : nullptr; });
+    return std::tuple(rank.index, rank.count, rank.start);
+  };
+  const Files array{{"SLURM_JOB_ID", "5"},
+                    {"SLURM_ARRAY_TASK_ID", "7"},
+                    {"SLURM_ARRAY_TASK_COUNT", "4"},
+                    {"SLURM_ARRAY_TASK_MIN", "1"},
+                    {"SLURM_ARRAY_TASK_MAX", "10"}};
+  EXPECT_EQ(place(array, {{"SLURM_ARRAY_TASK_STEP", "3"}}), std::tuple(2, 4, 0));
+  EXPECT_EQ(place(array, {{"SLURM_ARRAY_TASK_STEP", "3"}, {"PMI_RANK", "1"}, {"PMI_SIZE", "2"}}),
+            std::tuple(5, 8, 0));
+  EXPECT_EQ(place(array), std::tuple(0, 1, 0.6));
+}
+
+TEST(TomlInput, AnEmptyTableInAVariantRestoresTheDefaults) {
+  const Files files = edited(kTomlFiles, "[variants.slow]",
+                             "[[failure]]\na = 1\ntime = 0\n[variants.plain]\nfailure = "
+                             "{}\n[variants.plain.transport]\n[variants.slow]");
+  EXPECT_EQ(load(files).value().scenario.failures.size(), 1);
+  const Scenario plain = load(files, {"variant=plain"}).value().scenario;
+  EXPECT_EQ(plain.transport.mtu, TransportSettings().mtu);
+  EXPECT_TRUE(plain.failures.empty());
+}
+
+TEST(TomlInput, AWarmUpOfTrafficCountsFromItsStart) {
+  const Scenario own =
+      load(kTomlFiles, {"warm_up=1ms", "traffic.start=2ms", "traffic.warm_up=3ms"}).value().scenario;
+  EXPECT_EQ(own.warm_up_overrides.at(0), 5ms);
+  const Scenario loop =
+      load(kTomlFiles, {"warm_up=3ms", "traffic={kind='closed-loop', start='1ms'}"}).value().scenario;
+  EXPECT_EQ(std::get<ClosedLoop>(loop.traffic.at(0)).warm_up, 2ms);
+}
+
 TEST(Csv, KeepsTextAsText) {
   EXPECT_EQ(to_csv({"", {"a,b", "c"}, {{"=cmd()", -1.5}, {"say \"hi\"\n", NAN}}}),
             "\"a,b\",c\n'=cmd(),-1.5\n\"say \"\"hi\"\"\n\",\n");
-}
-
-TEST(Summary, CountsOnlyFinishedFlows) {
-  sim::Results results;
-  for (int time = 1; time <= 100; ++time) {
-    results.flows.push_back(
-        {.outcome = sim::Outcome::kFinished, .completion_time = time * 1us, .standalone_time = 1us});
-  }
-  results.flows.push_back({.outcome = sim::Outcome::kNoRoute});
-  const std::vector<sim::Metric> summary = summarize(results);
-  EXPECT_EQ(value_in(summary, "fct_mean_us"), 50.5);
-  EXPECT_EQ(value_in(summary, "slowdown_p99"), 99);
-  EXPECT_EQ(value_in(summary, "flows_unfinished"), 1);
-  EXPECT_TRUE(run_warnings(results).at(0).starts_with("1 of 101 flows did not finish: each has no route"));
 }
 
 }  // namespace

@@ -156,6 +156,16 @@ TEST(Dialects, ConWeave) {
   EXPECT_EQ(output_of(*input, 0), "0 1 10000 100 4000 2000000000 9000 6000\n");
 }
 
+TEST(Dialects, LbModeChoosesThePolicyAndKeepsTheRecovery) {
+  const Scenario drill = load(kHpccFiles, {"LB_MODE=2"}).value().scenario;
+  EXPECT_EQ(std::pair(drill.routing.balance, drill.routing.samples), std::pair(std::string("adaptive"), 2U));
+  EXPECT_EQ(drill.hosts.nic.recovery.mode, engine::Recovery::kGoBackN);
+  EXPECT_EQ(load(kHpccFiles, {"LB_MODE=6"}).value().scenario.routing.balance, "flowlet");
+  expect_fault(load(kHpccFiles, {"LB_MODE=3"}), "--set LB_MODE=3: LB_MODE: mode '3' (CONGA) is not modelled");
+  expect_fault(load(kHpccFiles, {"LB_MODE=9"}),
+               "--set LB_MODE=9: LB_MODE: mode '9' (ConWeave) is not modelled");
+}
+
 TEST(Dialects, AKeyThatHpccFilesMayBorrowKeepsTheirFormats) {
   const auto input = load(kHpccFiles, {"LB_MODE=0", "ENABLE_IRN=0", "ENABLE_PFC=1"});
   EXPECT_EQ(output_of(input.value(), 0), "0b000001 0b000101 10000 100 4000 2000000000 9000 6000\n");

@@ -52,6 +52,8 @@ TEST(FlowSizes, FaultsHaveAPlaceAndACause) {
       {"100 25\n50 100\n", "f:2: '50 100' is below the row before"},
       {"0 0\n10 000 100\n", "f:2: '10 000 100' has 3 numbers, and needs 2"},
       {"0 0\n10,000 100\n", "f:2: the comma in '10,000' could mark"},
+      {"0;0\n12.000;1\n", "f:2: the point in '12.000' could mark"},
+      {"size,cdf\n0,\n5,1\n", "f:2: '0,' has 1 numbers"},
       {"0 0\n-5 100\n", "f:2: '-5' is neither a size nor a share"},
       {"size share\n", "f:1: there are no rows"}};
   for (const auto& [text, start] : faults) EXPECT_TRUE(sizes_in(text).starts_with(start)) << sizes_in(text);

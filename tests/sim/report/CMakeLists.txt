@@ -1,1 +1,2 @@
+verbena_unit_tests(USES sim/experiments)
 verbena_script_tests()

@@ -23,7 +23,17 @@ holds one/summary.json "(.summary.fct_mean_us - $mean | fabs) < 0.001"
 
 verbena sim incast --set stop_time=1ms --out stopped 2>errors
 says '16 of 16 flows did not finish: each was still running at the stop time' errors
-holds stopped/summary.json '.outcomes == {"stopped": 16}'
+holds stopped/summary.json '.outcomes == {"stopped": 16} and .summary.fct_max_us == 1000 and .partial == false'
+holds stopped/summary.json '.lower_bounds | index("fct_mean_us") and index("slowdown_p50")'
+
+verbena sim incast --set traffic.size=1KB --set warm_up=10us --out warm
+holds warm/summary.json '.summary.flows == 16 and .summary.flows_in_warm_up == 10'
+
+# Ctrl-C ends a run that would take hours, and keeps what there is.
+interrupted verbena sim incast --set traffic.size=1TB --out partial 2>errors
+says 'These results are partial' errors
+says 'These results are partial' partial/report.html
+holds partial/summary.json '.partial and .summary.packets_sent > 0'
 
 cp -r one before
 refuses "transport.mtu = 0: the MTU must be" verbena sim websearch --set transport.mtu=0 --out one
@@ -61,3 +71,6 @@ says 'PFC deadlock' ring/report.html
 holds ring/summary.json '(.deadlock.switches | sort) == [5, 6, 7, 8, 9] and .outcomes == {"deadlocked": 5}'
 exits 3 verbena sweep ring.toml --seeds 2 --out rings
 holds rings/sweep.json '[.points[].flows_failed] == [5, 5]'
+holds ring/summary.json '(.summary | has("fct_mean_us") | not) and (.endless | index("fct_mean_us"))'
+holds rings/sweep.json '.points[0] | .fct_mean_us == null and (.endless | contains("fct_mean_us"))'
+says 'endless: flows failed' rings/figures/slowdown_mean.svg

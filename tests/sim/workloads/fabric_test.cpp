@@ -367,7 +367,10 @@ TEST(Run, ReportsWhatTheStopTimeCutShort) {
 
 TEST(Run, ReportsItsProgress) {
   std::vector<double> fractions;
-  ASSERT_TRUE(simulate(incast(2, kMegabyte), [&](double fraction) { fractions.push_back(fraction); }));
+  ASSERT_TRUE(simulate(incast(2, kMegabyte), [&](double fraction) {
+    fractions.push_back(fraction);
+    return true;
+  }));
   ASSERT_GT(fractions.size(), 100);
   EXPECT_TRUE(std::ranges::is_sorted(fractions));
   EXPECT_NEAR(fractions[fractions.size() / 2], 0.5, 0.05);

@@ -79,15 +79,35 @@ void read_ns3_transport(Section& config, const Dialect& dialect, Scenario& scena
 }
 
 void refuse_missing_modes(Section& config) {
-  const std::pair<const char*, const char*> modes[] = {{"L2_BACK_TO_ZERO", "go-back-0"},
-                                                       {"NIC_TOTAL_PAUSE_TIME", "a NIC that stalls"},
-                                                       {"ENABLE_IRN", "IRN"},
-                                                       {"LB_MODE", "load balancing other than ECMP"}};
+  const std::pair<const char*, const char*> modes[] = {
+      {"L2_BACK_TO_ZERO", "go-back-0"},
+      {"NIC_TOTAL_PAUSE_TIME", "a NIC that stalls"},
+      {"ENABLE_IRN", "IRN"},
+  };
   for (const auto& [key, mode] : modes) {
     uint64_t value = 0;
     config.count(key, value);
     if (value != 0)
       config.complain(key, fmt::format("'{}' asks for {}, which is not modelled; use 0", value, mode));
+  }
+}
+
+/// ConWeave's key.
+void read_lb_mode(Section& config, RoutingSettings& routing) {
+  uint64_t mode = 0;
+  config.count("LB_MODE", mode);
+  if (mode == 2) {
+    // DRILL compares two ports at random with the best of the last time.
+    routing.balance = "adaptive";
+    routing.samples = 2;
+  } else if (mode == 6) {
+    routing.balance = "flowlet";
+  } else if (mode != 0) {
+    config.complain("LB_MODE",
+                    fmt::format("mode '{}'{} is not modelled; use 0 (ECMP), 2 (DRILL) or 6 (LetFlow)", mode,
+                                mode == 3   ? " (CONGA)"
+                                : mode == 9 ? " (ConWeave)"
+                                            : ""));
   }
 }
 
@@ -159,6 +179,7 @@ void read_ns3_settings(Section& config, const Dialect& dialect, const Loader& lo
     read_ns3_congestion(config, dialect, scenario.transport.congestion);
     read_ns3_transport(config, dialect, scenario);
     read_ns3_switches(config, loader);
+    read_lb_mode(config, scenario.routing);
   });
   read_ecn_maps(config, scenario.switches);
 }

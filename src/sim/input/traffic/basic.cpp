@@ -102,7 +102,7 @@ Traffic read_closed_loop(Section& entry, const Loader& loader) {
                  {{"write", RequestKind::kWrite}, {"read", RequestKind::kRead}, {"rpc", RequestKind::kRpc}});
     entry.size("request_size", traffic.request_bytes);
     entry.size("reply_size", traffic.reply_bytes);
-    entry.duration("warm_up", traffic.warm_up);
+    read_own_warm_up(entry, loader, traffic);
     entry.duration("duration", traffic.duration);
   });
 }

@@ -59,7 +59,7 @@ void read_channel_keys(Section& entry, const Loader& loader, ChannelLoad& load) 
   entry.count("receive_buffers", load.receive_buffers);
   entry.size("budget", load.budget_bytes);
   entry.fraction("mark_miss_rate", load.mark_miss_rate);
-  entry.duration("warm_up", load.warm_up);
+  read_own_warm_up(entry, loader, load);
   entry.duration("duration", load.duration);
 }
 

@@ -1,4 +1,5 @@
 #include "hosted/runner/programs.hpp"
+#include "sim/report/interruption.hpp"
 #include "sim/report/programs.hpp"
 #include "sim/report/progress_bar.hpp"
 #include "sim/report/run_files.hpp"
@@ -25,7 +26,7 @@ Result<> write_sim_outputs(const sim::Input& input, const sim::Results& results,
   for (const sim::ForkOutput& output : input.fork_outputs) names.push_back(output.path);
   if (!out.empty()) {
     if (auto written = sim::write_run_folder(input, results, out); !written) return written;
-    names.push_back((out / "report.html").string() + ", with CSV and JSON beside it");
+    names.push_back((out / "report.html").string() + ", with figures, CSV and JSON beside it");
   }
   if (!names.empty()) fmt::print("Wrote {}.\n", sim::join(names, ", "));
   if (out.empty()) fmt::print("--out DIR writes a page, CSV and JSON.\n");
@@ -45,6 +46,7 @@ Result<int> run_sim(const Arguments& arguments) {
   const hosted::Places places{installation_root(), out.empty() ? out : out / "programs"};
   if (const auto ready = hosted::enable_programs(input->scenario, places); !ready) return failure_of(ready);
 
+  sim::catch_interruptions();
   const auto results = sim::ProgressBar("sim", 1).simulate(input->scenario);
   if (!results) return sim::refusal(input->file.name, results.error());
   if (out.empty()) fmt::print("{}", sim::program_outputs(*results));

@@ -37,8 +37,8 @@ Result<sim::Grid> read_sweep_grid(const Arguments& arguments) {
 /// The settings and the main metrics, which fit a terminal.
 sim::Table brief(const sim::Table& table, size_t settings) {
   constexpr size_t kMaxRows = 40;
-  const std::string_view shown[] = {"seed",   "flows_unfinished",    "slowdown_mean", "slowdown_p99",
-                                    "pauses", "requests_per_second", "latency_p99_us"};
+  const std::string_view shown[] = {"seed",   "flows_unfinished",    "slowdown_mean",  "slowdown_p99",
+                                    "pauses", "requests_per_second", "latency_p99_us", "job_time_us"};
   sim::Table part;
   part.rows.resize(std::min(table.rows.size(), kMaxRows));
   for (size_t column = 0; column < table.columns.size(); ++column) {
@@ -54,11 +54,11 @@ void print_sweep(const sim::SweepOutcome& outcome, const sim::Grid& grid, const 
   const std::string who = rank.count > 1 ? fmt::format("Rank {} of {}: ", rank.index, rank.count) : "";
   fmt::print("{}{} run, {} already done, of {} points.\n", who, outcome.run, outcome.resumed, grid.size());
   if (!outcome.merged) {
-    fmt::print("{}the last rank to finish merges the results.\n", who);
+    if (rank.count > 1) fmt::print("{}the last rank to finish merges the results.\n", who);
     return;
   }
   print_warnings(outcome.merged->warnings);
-  fmt::print("{}Wrote {}, with sweep.csv and sweep.json beside it.\n",
+  fmt::print("{}Wrote {}, with figures, CSV and JSON beside it.\n",
              sim::to_text(brief(outcome.merged->tables.front(), grid.dimensions.size())),
              (options.out / "report.html").string());
 }
@@ -97,8 +97,8 @@ Command sweep_command() {
                   {"--quick", "", "Apply the scenario's [quick] table"}},
       .run = run_sweep,
       .details =
-          "The scenario's [sweep] table gives dimensions too. Under mpirun or srun, the same command\n"
-          "divides the grid among the ranks, which must share DIR."};
+          "The scenario's [sweep] table gives dimensions too. Under mpirun or srun, or in a Slurm job\n"
+          "array, the same command divides the grid among the ranks, which must share DIR."};
 }
 
 }  // namespace verbena::tools
