@@ -26,9 +26,13 @@ constexpr Duration kYieldAfter = 10us;
 constexpr int kPatienceForWrites = 10;
 constexpr int kMaxSettleBatches = 8;
 
-constexpr Duration kPollInterval = 4us;
-/// A thread that comes back for events sooner than this gains nothing from waking another.
-constexpr Duration kBriskTime = 5us;
+constexpr Duration kPollInterval = 8us;
+/// A thread that takes less for each event gains nothing from a second one, which would contend with it.
+constexpr Duration kBriskTime = 2us;
+/// Fewer slow spells in a row may only be a lost core, and the cold cache after it.
+constexpr uint32_t kSlowSpells = 4;
+/// A brisk thread that was seen this lately is still running.
+constexpr Duration kStillTakingTime = 50us;
 /// While a thread is that quick, it looks at the clock for one in this many events.
 constexpr uint32_t kEventsForEachClockRead = 4;
 
@@ -36,10 +40,19 @@ constexpr uint32_t kEventsForEachClockRead = 4;
 struct EventLoop {
   const ProgressEngine* engine = nullptr;  ///< At which it took the last one.
   bool backlogged = false;                 ///< It left others behind then, so it will soon be back.
-  bool brisk = false;
-  bool taking = false;  ///< It is within next_item().
+  bool taking = false;                     ///< It is within next_item().
   uint32_t unclocked = 0;
+  uint32_t events_in_spell = 1;        ///< Between two looks at the clock.
+  uint32_t slow_spells = kSlowSpells;  ///< In a row.
   Time clocked_at{};
+
+  bool brisk() const { return slow_spells < kSlowSpells; }
+  void end_spell(Time now) {
+    const bool slow = now - clocked_at >= kBriskTime * events_in_spell;
+    slow_spells = slow ? std::min(slow_spells + 1, kSlowSpells) : 0;
+    events_in_spell = slow ? 1 : kEventsForEachClockRead;
+    unclocked = events_in_spell - 1;
+  }
 };
 thread_local EventLoop event_loop;
 
@@ -256,9 +269,10 @@ std::optional<Mailbox::Item> ProgressEngine::next_item(Duration timeout) {
   loop.taking = true;
   if (loop.unclocked-- == 0) {
     const Time now = os::now();
-    loop.brisk = now - loop.clocked_at < kBriskTime;
-    loop.unclocked = loop.brisk ? kEventsForEachClockRead - 1 : 0;
-    loop.clocked_at = poll_if_due(now) ? os::now() : now;
+    loop.end_spell(now);
+    const bool rested = loop.brisk() && give_way(now, timeout);
+    loop.clocked_at = rested || poll_if_due(now) ? os::now() : now;
+    timeout -= std::min(timeout, loop.clocked_at - now);
   }
   auto item = mailbox_.take_item();
   if (!item) {
@@ -268,8 +282,23 @@ std::optional<Mailbox::Item> ProgressEngine::next_item(Duration timeout) {
   loop.taking = false;
   loop.backlogged = item && item->more;
   // Should a brisk thread stay away after all, the background thread wakes another.
-  if (!item || !loop.brisk || !standing_by_.load(std::memory_order_relaxed)) wake_next_taker(loop.backlogged);
+  if (!item || !loop.brisk() || !standing_by_.load(std::memory_order_relaxed))
+    wake_next_taker(loop.backlogged);
   return item;
+}
+
+bool ProgressEngine::give_way(Time now, Duration timeout) {
+  if (brisk_taker_.load(std::memory_order_relaxed) == &event_loop || timeout <= 0ns || !standing_by_.load() ||
+      now - brisk_taker_seen_.load(std::memory_order_relaxed) > kStillTakingTime) {
+    brisk_taker_.store(&event_loop, std::memory_order_relaxed);
+    brisk_taker_seen_.store(now, std::memory_order_relaxed);
+    return false;
+  }
+  Signal& signal = mailbox_.signal();
+  const Signal::Watch watch(signal);
+  const uint32_t seen = signal.version();
+  if (!closed()) signal.sleep(seen, std::min(timeout, kLongestSleep));
+  return true;
 }
 
 void ProgressEngine::wake_next_taker(bool backlogged) {

@@ -108,6 +108,8 @@ class ProgressEngine : public std::enable_shared_from_this<ProgressEngine> {
   /// Polls until the signal has been raised, the deadline comes, or it is time to sleep.
   Waited spin(Signal& signal, uint32_t seen, Time deadline, Time& spin_from);
   void sleep(Signal& signal, uint32_t seen, Time deadline, Time& spin_from) const;
+  /// Sleeps if another brisk thread is taking events this very moment. False if it did not.
+  bool give_way(Time now, Duration timeout);
   void wake_next_taker(bool backlogged);
   std::optional<Mailbox::Item> await_item(Duration timeout);
   void run_background();
@@ -122,6 +124,8 @@ class ProgressEngine : public std::enable_shared_from_this<ProgressEngine> {
   std::atomic<Time> last_poll_{};          ///< By the application.
   std::atomic<Time> last_hand_over_{};     ///< The last poll of a thread that then stopped polling.
   std::atomic<bool> polling_for_events_ = false;
+  std::atomic<const void*> brisk_taker_ = nullptr;
+  std::atomic<Time> brisk_taker_seen_{};
   std::atomic<bool> polled_in_vain_ = false;
   std::atomic<bool> standing_by_ = false;  ///< The background thread will look again within a millisecond.
 
