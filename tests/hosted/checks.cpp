@@ -58,6 +58,7 @@ void count_signal(int number, int flags) {
 }
 
 void check_clocks() {
+  CHECK(seconds() > 1);
   const time_t date = time(nullptr);
   const uint64_t cycles = __rdtsc();
   CHECK(takes(3600, [] { sleep(3600); }));

@@ -1,5 +1,6 @@
 #include "hosted/device/adapter.hpp"
 
+#include "hosted/kernel/clocks.hpp"
 #include "hosted/kernel/scheduler.hpp"
 #include "nic/runtime/runtime.hpp"
 
@@ -67,12 +68,12 @@ void Adapter::send_mad(const wire::Path& path, const wire::Mad& mad) {
 
 Picoseconds Adapter::next_step() {
   return std::min(ports().next_step(),
-                  sim::to_picoseconds(std::min(nic()->next_deadline(), agents_deadline_)));
+                  kernel::from_monotonic(std::min(nic()->next_deadline(), agents_deadline_)));
 }
 
 void Adapter::step() {
   const Picoseconds present = kernel::own_entry().now;
-  const Time now = sim::to_time(present);
+  const Time now = kernel::to_monotonic(present);
   if (const auto packet = ports().take_arrival()) {
     receive(*packet, now);
     return show_effects(ports().finish_arrival());

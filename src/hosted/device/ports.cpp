@@ -1,5 +1,6 @@
 #include "hosted/device/ports.hpp"
 
+#include "hosted/kernel/clocks.hpp"
 #include "os/guarded.hpp"
 
 namespace verbena::hosted::device {
@@ -95,7 +96,7 @@ void Ports::transmit(Port& port) {
     lane_ = port.first_lane + (acknowledgements != 0
                                    ? kPriorities + sim::arbitrate(acknowledgements, strict_, port.last_ack)
                                    : sim::arbitrate(ready, strict_, port.last_data));
-    nic_.transmit(engine::LaneId{lane_}, *this, sim::to_time(now));
+    nic_.transmit(engine::LaneId{lane_}, *this, kernel::to_monotonic(now));
   }
 }
 

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "hosted/device/adapter.hpp"
+#include "hosted/kernel/clocks.hpp"
 #include "hosted/kernel/scheduler.hpp"
 #include "os/descriptor.hpp"
 
@@ -143,7 +144,7 @@ Result<Runtime::Handle> Runtime::open(size_t /*device*/) {
 
 void Runtime::Closer::operator()(Runtime* runtime) const { Lifetime::close(*runtime); }
 
-Time Runtime::now() { return sim::to_time(kernel::own_entry().now); }
+Time Runtime::now() { return kernel::to_monotonic(kernel::own_entry().now); }
 const Options& Runtime::options() const { return driver_->options; }
 
 bool Runtime::is_open() const { return handles_ != 0 && !inherited_; }

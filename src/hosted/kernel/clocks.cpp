@@ -21,9 +21,10 @@ constexpr time_t kStartOfRun = 1'735'689'600;
 constexpr Picoseconds kTick = kSecond / 100;
 constexpr Picoseconds kFarSpan = kEndOfTime / 2;
 
-bool tells_date(clockid_t clock) {
-  return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI ||
-         clock == CLOCK_REALTIME_ALARM;
+time_t seconds_at_start(clockid_t clock) {
+  if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI || clock == CLOCK_REALTIME_ALARM) return kStartOfRun;
+  const bool counts_processor_time = clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
+  return counts_processor_time ? 0 : kUptimeAtStart / kSecond;
 }
 
 timespec clock_reading(clockid_t clock) {
@@ -33,7 +34,7 @@ timespec clock_reading(clockid_t clock) {
   } else {
     in_kernel([&] { time = to_timespec(read_clock(kCallPatience)); });
   }
-  if (tells_date(clock)) time.tv_sec += kStartOfRun;
+  time.tv_sec += seconds_at_start(clock);
   return time;
 }
 
@@ -94,7 +95,7 @@ long clock_sleep(clockid_t clock, int flags, const timespec& time, timespec* lef
 
 long describe_system(struct sysinfo& system) {
   const long result = real(SYS_sysinfo, &system);
-  system = {.uptime = static_cast<long>(now() / kSecond),
+  system = {.uptime = static_cast<long>((kUptimeAtStart + now()) / kSecond),
             .totalram = system.totalram,
             .freeram = system.totalram,
             .mem_unit = system.mem_unit};
@@ -123,7 +124,7 @@ Picoseconds deadline_after(const timespec* timeout) {
 }
 
 Picoseconds deadline_at(clockid_t clock, const timespec& time) {
-  return to_span(timespec{time.tv_sec - (tells_date(clock) ? kStartOfRun : 0), time.tv_nsec});
+  return to_span(timespec{time.tv_sec - seconds_at_start(clock), time.tv_nsec});
 }
 
 void note_sleep(Picoseconds deadline) {

@@ -6,12 +6,21 @@
 
 #include "hosted/kernel/process.hpp"
 
-// Every clock follows virtual time. The monotonic ones and the cycle counter start with the run.
+// Every clock follows virtual time.
 namespace verbena::hosted::kernel {
 
 inline constexpr Picoseconds kSecond = 1'000'000'000 * sim::kNanosecond;
 /// Of the cycle counter, and so the speed that /proc/cpuinfo gives.
 inline constexpr Picoseconds kCycle = sim::kNanosecond;
+
+/// Where the monotonic clocks start. Programs take a reading of 0 seconds for none, as MPI_Wtime does.
+inline constexpr Picoseconds kUptimeAtStart = 100 * kSecond;
+
+/// The NIC keeps the monotonic clock's time, as the live one does.
+inline Time to_monotonic(Picoseconds time) { return sim::to_time(time + kUptimeAtStart); }
+inline Picoseconds from_monotonic(Time time) {
+  return time == kNever ? kEndOfTime : std::max(sim::to_picoseconds(time), kUptimeAtStart) - kUptimeAtStart;
+}
 
 /// Far times saturate, and leave room to add a present one.
 Picoseconds to_span(const timespec& time);

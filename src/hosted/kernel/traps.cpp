@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "hosted/exchange/cycle_counter.hpp"
 #include "hosted/kernel/call.hpp"
 #include "hosted/kernel/clocks.hpp"
 #include "hosted/kernel/signals.hpp"
@@ -35,33 +36,19 @@ void handle_system_call(int number, siginfo_t* info, void* opaque) {
   errno = saved;
 }
 
-/// The length of rdtsc or rdtscp, if the fault came from one. Otherwise 0.
-int cycle_reading_bytes(const siginfo_t& info, const ucontext_t& context) {
-  if (info.si_signo != SIGSEGV || info.si_code != SI_KERNEL) return 0;
-  const auto* code = std::bit_cast<const char*>(context.uc_mcontext.gregs[REG_RIP]);
-  if (code[0] != '\x0f') return 0;
-  return code[1] == '\x31' ? 2 : code[1] == '\x01' && code[2] == '\xf9' ? 3 : 0;
-}
-
 void handle_fault(int number, siginfo_t* info, void* opaque) {
   auto* context = static_cast<ucontext_t*>(opaque);
-  const int bytes = cycle_reading_bytes(*info, *context);
-  if (bytes == 0) return pass_to_program(number, info, context);
-  Picoseconds time = now();
-  if (!is_in_kernel()) {
+  const auto read = [&] {
+    if (is_in_kernel()) return (kUptimeAtStart + now()) / kCycle;
     const int saved = errno;
     enter_kernel(context);
     exchange().note_call();
-    time = read_clock(kTrapPatience);
+    const Picoseconds time = read_clock(kTrapPatience);
     leave_kernel(context);
     errno = saved;
-  }
-  greg_t* registers = context->uc_mcontext.gregs;
-  const uint64_t cycles = time / kCycle;
-  registers[REG_RAX] = static_cast<uint32_t>(cycles);
-  registers[REG_RDX] = static_cast<greg_t>(cycles >> 32);
-  if (bytes == 3) registers[REG_RCX] = 0;
-  registers[REG_RIP] += bytes;
+    return (kUptimeAtStart + time) / kCycle;
+  };
+  if (!emulate_cycle_reading(*info, *context, read)) pass_to_program(number, info, context);
 }
 
 void handle_nudge(int /*number*/, siginfo_t* /*info*/, void* context) {

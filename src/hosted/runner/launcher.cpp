@@ -46,21 +46,6 @@ std::vector<std::string> program_environment(const std::filesystem::path& instal
   return environment;
 }
 
-constinit std::array<std::atomic<int>, CPU_SETSIZE> runs_on_processor{};
-
-/// The present one, unless another run of a sweep has it and some other is free.
-int claim_processor(const cpu_set_t& allowed) {
-  const int present = std::max(sched_getcpu(), 0) % CPU_SETSIZE;
-  for (int step = 0; step < CPU_SETSIZE; ++step) {
-    const int processor = (present + step) % CPU_SETSIZE;
-    if (int none = 0;
-        CPU_ISSET(processor, &allowed) && runs_on_processor.at(processor).compare_exchange_strong(none, 1))
-      return processor;
-  }
-  ++runs_on_processor.at(present);
-  return present;
-}
-
 /// The library opens only local sockets. This holds the same for code that runs without it.
 void refuse_network_sockets() {
   std::array<sock_filter, 6> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
@@ -76,12 +61,6 @@ void refuse_network_sockets() {
 }
 
 }  // namespace
-
-Launcher::~Launcher() {
-  if (!processors_) return;
-  sched_setaffinity(0, sizeof *processors_, &*processors_);
-  --runs_on_processor.at(processor_);
-}
 
 Result<> Launcher::open(const sim::Scenario& scenario, const std::filesystem::path& installation) {
   environment_ = program_environment(installation);
@@ -118,15 +97,7 @@ void Launcher::describe_run(const sim::Scenario& scenario) {
   shared.costs = scenario.programs.settings.costs;
   shared.mtu = scenario.transport.mtu;
   for (const sim::NodeId host : scenario.topology.hosts()) shared.is_host[host] = true;
-
-  cpu_set_t processors;
-  if (sched_getaffinity(0, sizeof processors, &processors) != 0) return;
-  processors_ = processors;
-  std::memcpy(shared.processors.data(), &processors, std::min(sizeof processors, sizeof shared.processors));
-  processor_ = claim_processor(processors);
-  CPU_ZERO(&processors);
-  CPU_SET(processor_, &processors);
-  sched_setaffinity(0, sizeof processors, &processors);
+  std::memcpy(shared.processors.data(), &processor_.allowed(), std::min(sizeof(cpu_set_t), sizeof shared.processors));
 }
 
 Result<pid_t> Launcher::start(const std::string& command, const std::filesystem::path& output) const {
@@ -151,6 +122,7 @@ void Launcher::become_shell(const char* command, int output, char** variables) c
   // A terminal's signals are for the simulator alone.
   setsid();
   personality(ADDR_NO_RANDOMIZE);
+  prctl(PR_SET_TSC, PR_TSC_ENABLE, 0, 0, 0);
   for (size_t index = 0; index < inherited_.size(); ++index)
     dup2(inherited_[index].get(), kLibraryDescriptor + static_cast<int>(index));
   dup2(output, STDOUT_FILENO);

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <sched.h>
-
 #include <array>
 #include <string>
 #include <vector>
 
 #include "hosted/exchange/exchange.hpp"
+#include "hosted/runner/processor.hpp"
 #include "hosted/runner/programs.hpp"
 #include "hosted/runner/run_folder.hpp"
 #include "os/descriptor.hpp"
@@ -19,15 +18,10 @@ inline std::filesystem::path library_folder(const std::filesystem::path& install
   return installation / "lib/verbena/hosted";
 }
 
-/// Holds what every process of a run inherits, and starts the first one of each program. While it exists, the
-/// calling thread stays on one processor, as the programs do. Destroying it kills whatever is left of them.
+/// Holds what every process of a run inherits, and starts the first one of each program. Destroying it kills
+/// whatever is left of them.
 class Launcher {
  public:
-  Launcher() = default;
-  Launcher(const Launcher&) = delete;
-  Launcher& operator=(const Launcher&) = delete;
-  ~Launcher();
-
   Result<> open(const sim::Scenario& scenario, const std::filesystem::path& installation);
   Exchange& exchange() const { return *static_cast<Exchange*>(shared_.get()); }
   const std::filesystem::path& folder() const { return folder_.path(); }
@@ -46,8 +40,7 @@ class Launcher {
   os::Descriptor lifeline_;
   os::Mapping shared_;
   std::vector<std::string> environment_;
-  std::optional<cpu_set_t> processors_;  ///< That the thread had before.
-  int processor_ = 0;
+  SharedProcessor processor_;
 };
 
 }  // namespace verbena::hosted

@@ -1,4 +1,6 @@
 // The workload that runs a scenario's programs: who has the turn, and when the run ends.
+#include <sys/wait.h>
+
 #include <map>
 
 #include "core/base/units.hpp"
@@ -237,6 +239,10 @@ void Runner::report(sim::Results& results) {
   }
   for (const auto& child : children_) station(entry(child.first).host).dismiss(child.first);
   children_.clear();
+  // Those whose parents ended without waiting for them have become the simulator's own.
+  for (const ProcessEntry& process : std::span(exchange().processes(), exchange().process_count)) {
+    if (process.parent != kNoProcess) waitpid(process.real_id, nullptr, WNOHANG);
+  }
   for (const ProcessEntry& process : std::span(exchange().processes(), exchange().process_count)) {
     if (!process.counts_while_waiting) continue;
     warnings_.push_back(
