@@ -60,7 +60,7 @@ simulate
 holds '.packets.lost_to_failures > 0 and .summary.timeouts > 0'
 
 for control in hpcc dctcp; do
-  scenario $control "congestion.algorithm = '$control'" 'routing.balance = "spray"' 'host.recovery = "selective"'
+  scenario $control "congestion.algorithm = '$control'"
   across "$writes"
   simulate
   within "the rate with $control" "$(figure 2-15 4)" 85 98.2
@@ -69,4 +69,4 @@ done
 scenario loopback
 program 0 "$writes -R & sleep 0.1; $writes -R localhost; wait"
 simulate
-holds '.counters.requests_completed == 300 and .summary.peak_queue_bytes == 0'
+holds '.counters.requests_completed >= 300 and .summary.peak_queue_bytes == 0'

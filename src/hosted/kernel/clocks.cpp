@@ -22,8 +22,11 @@ constexpr Picoseconds kTick = kSecond / 100;
 constexpr Picoseconds kFarSpan = kEndOfTime / 2;
 
 time_t seconds_at_start(clockid_t clock) {
-  if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI || clock == CLOCK_REALTIME_ALARM) return kStartOfRun;
-  const bool counts_processor_time = clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
+  if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI ||
+      clock == CLOCK_REALTIME_ALARM)
+    return kStartOfRun;
+  const bool counts_processor_time =
+      clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
   return counts_processor_time ? 0 : kUptimeAtStart / kSecond;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@ namespace verbena::hosted {
 namespace {
 
 constexpr int kCannotStartStatus = 126;
+constexpr rlim_t kOpenFiles = 4096;
 
 std::vector<std::string> program_environment(const std::filesystem::path& installation) {
   std::map<std::string, std::string> variables;
@@ -97,7 +99,8 @@ void Launcher::describe_run(const sim::Scenario& scenario) {
   shared.costs = scenario.programs.settings.costs;
   shared.mtu = scenario.transport.mtu;
   for (const sim::NodeId host : scenario.topology.hosts()) shared.is_host[host] = true;
-  std::memcpy(shared.processors.data(), &processor_.allowed(), std::min(sizeof(cpu_set_t), sizeof shared.processors));
+  std::memcpy(shared.processors.data(), &processor_.allowed(),
+              std::min(sizeof(cpu_set_t), sizeof shared.processors));
 }
 
 Result<pid_t> Launcher::start(const std::string& command, const std::filesystem::path& output) const {
@@ -130,6 +133,11 @@ void Launcher::become_shell(const char* command, int output, char** variables) c
   dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO);
   syscall(SYS_close_range, STDERR_FILENO + 1, kLibraryDescriptor - 1, 0);
   syscall(SYS_close_range, kLifelineDescriptor + 1, ~0U, 0);
+  // Launchers close every descriptor up to this limit, one call at a time.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > kOpenFiles) {
+    files.rlim_cur = kOpenFiles;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   refuse_network_sockets();
   execle("/bin/sh", "sh", "-c", command, nullptr, variables);
   _exit(kCannotStartStatus);

@@ -48,7 +48,8 @@ void start_trapping() {
   };
   sigset_t blocked;
   pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-  if (sigismember(&blocked, SIGSEGV) == 0 && sigaction(SIGSEGV, &action, nullptr) == 0) trap_own_cycle_counter(true);
+  if (sigismember(&blocked, SIGSEGV) == 0 && sigaction(SIGSEGV, &action, nullptr) == 0)
+    trap_own_cycle_counter(true);
 #endif
 }
 
