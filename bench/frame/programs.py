@@ -64,10 +64,18 @@ class Process:
             raise self.failure(f"ended with status {status}")
         return self.output()
 
+    def await_output(self, text: str) -> None:
+        deadline = time.monotonic() + 20
+        while text not in self.output():
+            if self.child.poll() is not None or time.monotonic() > deadline:
+                raise self.failure(f"did not print '{text}'")
+            time.sleep(0.005)
+
     def await_listening(self, port: int) -> None:
         """Until it listens on a TCP port."""
         listening = re.compile(rf":{port:04X} 0+:0000 0A")
-        tables = [table for table in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if table.exists()]
+        net = Path(f"/proc/{self.child.pid}/net")
+        tables = [table for table in (net / "tcp", net / "tcp6") if table.exists()]
         deadline = time.monotonic() + 20
         while not any(listening.search(table.read_text()) for table in tables):
             if self.child.poll() is not None or time.monotonic() > deadline:

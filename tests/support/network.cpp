@@ -28,6 +28,12 @@ void Network::launch_parts(const wire::Packet& packet, Time departure) {
 
 void Network::launch(wire::Packet packet, Time departure) {
   if ((filter && !filter(packet)) || random_.chance(faults.loss)) return;
+  packet.congestion_experienced |= faults.mark > 0 && random_.chance(faults.mark);
+  const bool has_data = packet.opcode < wire::Opcode::kAtomicWrite && packet.length != 0 && packet.count == 1;
+  if (has_data && faults.trim > 0 && random_.chance(faults.trim)) {
+    packet.trimmed = true;
+    packet.payload = nullptr;
+  }
   Flight flight{packet};
   if (packet.payload != nullptr) flight.bytes.assign(packet.payload, packet.payload + packet.length);
   const Time due = departure + delay;

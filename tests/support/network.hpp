@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/random.hpp"
+#include "core/engine/congestion/config.hpp"
 #include "core/engine/nic.hpp"
 
 namespace verbena::support {
@@ -17,6 +18,8 @@ struct Faults {
   double reorder = 0;
   Duration reorder_delay =
       std::chrono::microseconds(30);  ///< The most that a reordered packet or a copy lags.
+  double trim = 0;                    ///< Of the RC packets with a payload, one at a time.
+  double mark = 0;
 };
 
 /// An engine on the network, with a record of what it told its host.
@@ -26,6 +29,18 @@ class Node final : public engine::Host {
       : address(own_address), nic(config, *this) {}
 
   engine::Route route(wire::Qpn, const wire::Path&, wire::Qpn) override { return next_route; }
+  std::unique_ptr<engine::congestion::Controller> make_controller(
+      wire::Qpn, const engine::Attributes& attributes) override {
+    return control ? control->make_controller(context_for(attributes)) : nullptr;
+  }
+  std::unique_ptr<engine::congestion::Receiver> make_receiver(wire::Qpn,
+                                                              const engine::Attributes& attributes) override {
+    return control ? control->make_receiver(context_for(attributes), receivers) : nullptr;
+  }
+  engine::congestion::Context context_for(const engine::Attributes& attributes) {
+    context.mtu = attributes.mtu;
+    return context;
+  }
   void handle_completion_event(engine::CompletionQueue&) override { ++completion_events; }
   void handle_event(engine::EventType type, void*) override { events.push_back(type); }
   void handle_state_touch(wire::Qpn) override { ++touches; }
@@ -33,6 +48,10 @@ class Node final : public engine::Host {
 
   const wire::Address address;
   engine::Route next_route{.round_trip = std::chrono::microseconds(25)};
+  std::optional<engine::congestion::Config> control;
+  engine::congestion::Context context{
+      .line_rate = gbps(40), .base_round_trip = std::chrono::microseconds(21), .peer_grants = true};
+  std::any receivers;
   engine::Nic nic;
   std::vector<engine::EventType> events;
   std::string explanations;

@@ -11,6 +11,13 @@ enum class Recovery : uint8_t {
   kGoBackN,
   kSelective,  ///< MELO, with quick repair of lost resends and tails, and patience with reordering.
   kMeloPaper,  ///< MELO exactly as published.
+  kIrn,        ///< Mittal et al., SIGCOMM 2018.
+};
+
+struct IrnConfig {
+  Duration low_timeout = std::chrono::microseconds(100);  ///< With few packets in flight.
+  Duration high_timeout = std::chrono::microseconds(320);
+  uint64_t window_bytes = 0;  ///< From the oldest packet to the newest: the paper's BDP-FC. 0 sets no limit.
 };
 
 struct RecoveryConfig {
@@ -21,8 +28,10 @@ struct RecoveryConfig {
   uint64_t hold_bytes = 64 << 20;
   /// Go-back-N: how soon a NAK for the same PSN may be repeated. The specification's way, 0, never does.
   Duration nak_interval{0};
-  /// Selective: the shortest silence that is taken for a loss. It covers the peer's scheduling noise.
-  Duration min_probe_delay = std::chrono::microseconds(200);
+  /// The range of the margin by which a silence must exceed the round trip to call for a probe.
+  Duration min_probe_delay{0};
+  Duration max_probe_delay = std::chrono::microseconds(200);
+  IrnConfig irn;
 };
 
 /// When a queue pair's turn on its lane ends.
@@ -44,6 +53,10 @@ struct NicConfig {
   RecoveryConfig recovery;
   /// No transport time-out is shorter than this, whatever a queue pair asks for.
   Duration min_timeout{0};
+  /// Whether a long round trip stretches the time-out, up to the four times that IBA allows.
+  bool adaptive_timeout = false;
+  /// A marked packet draws a CNP, at most one in this time for each connection. 0: only the ACK echoes it.
+  Duration cnp_interval{0};
 
   StatelessMode stateless = StatelessMode::kOff;
   /// With kAuto, connections beyond this many stateful ones are stateless.

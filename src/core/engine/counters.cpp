@@ -33,6 +33,8 @@ std::span<const CounterField> counter_fields() {
       {"pool_blocks_in_use", &Counters::pool_blocks_in_use},
       {"pool_blocks_peak", &Counters::pool_blocks_peak},
       {"pool_exhausted", &Counters::pool_exhausted},
+      {"cnps_sent", &Counters::cnps_sent},
+      {"cnps_received", &Counters::cnps_received},
       {"stateless_connections", &Counters::stateless_connections},
       {"stateless_packets", &Counters::stateless_packets},
       {"stateless_retries", &Counters::stateless_retries},

@@ -5,6 +5,9 @@
 
 #include "core/base/counters.hpp"
 
+#include "core/base/rate.hpp"
+#include "core/base/time.hpp"
+
 namespace verbena::engine {
 
 /// What the transport did. Links count packets and bytes.
@@ -40,6 +43,9 @@ struct Counters {
   uint64_t pool_blocks_peak = 0;
   uint64_t pool_exhausted = 0;
 
+  uint64_t cnps_sent = 0;
+  uint64_t cnps_received = 0;
+
   uint64_t stateless_connections = 0;
   uint64_t stateless_packets = 0;  ///< Served without connection state.
   uint64_t stateless_retries = 0;  ///< Turned away, because their order or freshness was in doubt.
@@ -50,6 +56,15 @@ using CounterField = verbena::CounterField<Counters>;
 
 /// Every counter, under the name that outputs give it.
 std::span<const CounterField> counter_fields();
+
+/// What an RC queue pair's sender is doing. Zero stands for what it does not have or know.
+struct FlowState {
+  Rate rate;
+  uint64_t window_bytes = 0;
+  Duration round_trip{};  ///< Smoothed.
+  uint64_t bytes_in_flight = 0;
+  uint64_t marks = 0;  ///< The answers so far that told of one.
+};
 
 /// Of one queue pair.
 struct QueuePairCounters {

@@ -11,6 +11,8 @@ namespace verbena::engine {
 constexpr uint32_t offered_features(const NicConfig& config, bool would_serve) {
   uint32_t features = wire::kHoldsPeerState;
   if (config.recovery.mode != Recovery::kGoBackN) features |= wire::kSelectiveRecovery;
+  if (config.recovery.mode == Recovery::kSelective || config.recovery.mode == Recovery::kIrn)
+    features |= wire::kSelectiveAcks;
   if (would_serve) features |= wire::kWantsStateless;
   return features;
 }

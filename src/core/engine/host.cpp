@@ -7,7 +7,12 @@
 
 namespace verbena::engine {
 
-std::unique_ptr<congestion::Controller> Host::make_controller(Qpn /*local*/, const wire::Path& /*path*/) {
+std::unique_ptr<congestion::Controller> Host::make_controller(Qpn /*local*/,
+                                                              const Attributes& /*attributes*/) {
+  return nullptr;
+}
+
+std::unique_ptr<congestion::Receiver> Host::make_receiver(Qpn /*local*/, const Attributes& /*attributes*/) {
   return nullptr;
 }
 

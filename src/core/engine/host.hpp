@@ -12,9 +12,11 @@
 namespace verbena::engine {
 
 class CompletionQueue;
+struct Attributes;
 namespace congestion {
 class Controller;
-}
+class Receiver;
+}  // namespace congestion
 
 /// A way out that fills up or pauses by itself: a peer's ring, a peer's socket, a priority on a port.
 /// The driver numbers them, from 0 and without large gaps.
@@ -39,7 +41,7 @@ struct Route {
   LaneId ack_lane{};  ///< For ACKs and NAKs. Live, the same as `lane`.
   /// The peer's wire::Feature bits, if the driver knows them. Otherwise the queue pair sends a hello.
   std::optional<uint32_t> peer_features;
-  /// The round trip that selective recovery assumes until it has measured one.
+  /// The round trip that is assumed until one has been measured.
   Duration round_trip = std::chrono::milliseconds(1);
   /// By how much one packet may overtake another. Zero if they all take one path.
   Duration reordering{0};
@@ -88,7 +90,9 @@ class Host {
   /// Asked when a queue pair connects, and for each datagram.
   virtual Route route(Qpn local, const wire::Path& path, Qpn remote) = 0;
   /// Asked when an RC queue pair becomes ready to send. Null: no congestion control.
-  virtual std::unique_ptr<congestion::Controller> make_controller(Qpn local, const wire::Path& path);
+  virtual std::unique_ptr<congestion::Controller> make_controller(Qpn local, const Attributes& attributes);
+  /// Asked when a packet first brings a demand for the receiver's half of a control.
+  virtual std::unique_ptr<congestion::Receiver> make_receiver(Qpn local, const Attributes& attributes);
   /// Asked at a time-out, about packets that left by `sent_at`. Only kUnexplained uses up a retry.
   virtual PeerSilence judge_silence(const wire::Path& /*path*/, Qpn /*remote*/, Time /*sent_at*/) {
     return PeerSilence::kUnexplained;

@@ -86,6 +86,10 @@ Result<> Nic::detach_multicast(QueuePair& queue_pair, const wire::Address& group
 Qpn Nic::number(const QueuePair& queue_pair) { return queue_pair.number; }
 const QueuePairSpec& Nic::spec(const QueuePair& queue_pair) { return queue_pair.spec; }
 const QueuePairCounters& Nic::counters(const QueuePair& queue_pair) { return queue_pair.counters; }
+FlowState Nic::query_flow(const QueuePair& queue_pair) {
+  return queue_pair.transport() != nullptr ? queue_pair.transport()->flow_state() : FlowState{};
+}
+
 uint32_t Nic::sends_outstanding(const QueuePair& queue_pair) { return queue_pair.sends.size(); }
 std::vector<QueuePair*> Nic::queue_pairs() { return device_->queue_pairs.all(); }
 

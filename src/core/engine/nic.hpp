@@ -55,6 +55,7 @@ class Nic {
   static const QueuePairSpec& spec(const QueuePair& queue_pair);
   static Attributes query(const QueuePair& queue_pair);
   static const QueuePairCounters& counters(const QueuePair& queue_pair);
+  static FlowState query_flow(const QueuePair& queue_pair);
   /// Send requests that are posted and not yet complete.
   static uint32_t sends_outstanding(const QueuePair& queue_pair);
   std::vector<QueuePair*> queue_pairs();

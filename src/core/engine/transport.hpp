@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "core/engine/counters.hpp"
 #include "core/engine/host.hpp"
 #include "core/wire/hello.hpp"
 
@@ -36,6 +37,7 @@ class Transport {
   virtual Role role() const { return Role::kStateful; }
   /// The PSNs that a query shows.
   virtual void report_progress(Psn& /*send*/, Psn& /*receive*/) const {}
+  virtual FlowState flow_state() const { return {}; }
 };
 
 /// The most payload that one burst carries now: whole packets, at least one.

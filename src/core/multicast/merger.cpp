@@ -171,7 +171,6 @@ void Merger::send(Syndrome syndrome, const wire::Packet& cause, const wire::Sele
                       .syndrome = syndrome,
                       .psn = wire::Psn(acknowledged_ - (wire::is_ack(syndrome) ? 1 : 0)),
                       .msn = msn_,
-                      .sent_at = cause.sent_at,
                       .telemetry = cause.telemetry};
   if (report != nullptr) answer.words = wire::encode_selective_nak(*report);
   sender_.address(answer);

@@ -23,6 +23,7 @@ enum Feature : uint32_t {
   kSelectiveRecovery = 1 << 0,
   kHoldsPeerState = 1 << 1,  ///< Can be the client of a stateless server.
   kWantsStateless = 1 << 2,  ///< Would be the stateless server.
+  kSelectiveAcks = 1 << 3,   ///< Reports bitmaps in place of holes.
 };
 
 /// Offers extensions for one connection, as a vendor-class MAD that a foreign NIC ignores. A later version

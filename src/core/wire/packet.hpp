@@ -59,12 +59,13 @@ struct Packet {
   /// original value. Extensions give them their own meaning.
   std::array<uint64_t, 4> words{};
 
-  // Congestion data, which only simulated links carry. An acknowledgement echoes its request's.
+  // Congestion data, which only simulated links carry.
   uint16_t entropy = 0;  ///< Picks the path, if a connection has many.
   /// A switch cut off the payload, and `length` is what it was. In a NAK: it answers such a packet.
   bool trimmed = false;
-  Time sent_at{};
-  const Telemetry* telemetry = nullptr;  ///< Borrowed, like the payload.
+  /// For a control that has a receiver's half: what a request asks of it, or what a CNP grants.
+  uint64_t demand = 0;
+  const Telemetry* telemetry = nullptr;  ///< Borrowed, like the payload. An acknowledgement echoes it.
 };
 
 /// How many packets a message of `length` bytes takes.

@@ -121,9 +121,14 @@ engine::Route Adapter::route(wire::Qpn /*local*/, const wire::Path& path, wire::
   return ports_ ? way_for(path).route : engine::Route{};
 }
 
-std::unique_ptr<engine::congestion::Controller> Adapter::make_controller(wire::Qpn /*local*/,
-                                                                         const wire::Path& path) {
-  return ports_ ? congestion_.make_controller(way_for(path).context) : nullptr;
+std::unique_ptr<engine::congestion::Controller> Adapter::make_controller(
+    wire::Qpn /*local*/, const engine::Attributes& attributes) {
+  if (!ports_) return nullptr;
+  engine::congestion::Context context = way_for(attributes.path).context;
+  context.mtu = attributes.mtu;
+  // Programs share a link, and no one of them could hand it out.
+  context.peer_grants = false;
+  return congestion_.make_controller(context);
 }
 
 bool Adapter::copy(void* to, const void* from, size_t bytes) {

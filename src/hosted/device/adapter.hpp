@@ -45,8 +45,8 @@ class Adapter : private engine::Host {
 
  private:
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
-  std::unique_ptr<engine::congestion::Controller> make_controller(wire::Qpn local,
-                                                                  const wire::Path& path) override;
+  std::unique_ptr<engine::congestion::Controller> make_controller(
+      wire::Qpn local, const engine::Attributes& attributes) override;
   bool copy(void* to, const void* from, size_t bytes) override;
   std::optional<uint64_t> fetch_add(uint64_t* target, uint64_t addend) override;
   std::optional<uint64_t> compare_swap(uint64_t* target, uint64_t expected, uint64_t desired) override;

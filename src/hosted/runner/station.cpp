@@ -229,7 +229,8 @@ void Station::find_way(DeviceRequest& request, const sim::Program& program) {
   if (peer >= network_.scenario().topology.nodes.size()) path.destination = sim::address_of(host_.id());
   request.route = egress_.route(path, transport_.features({.node = sim::node_of(path.destination)}));
   request.context =
-      transport_.context({host_.id(), sim::node_of(path.destination), path.source_port, sim::kRocePort},
+      transport_.context(network_.scenario().transport.congestion,
+                         {host_.id(), sim::node_of(path.destination), path.source_port, sim::kRocePort},
                          egress_.line_rate(path));
   if (peer == host_.id())
     request.route.round_trip = request.context.base_round_trip = sim::to_duration(2 * kLongestWindow);

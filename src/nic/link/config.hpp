@@ -33,7 +33,8 @@ struct Config {
   std::string capture_path;
   /// The most to ask of the kernel for a UDP socket's buffers.
   uint64_t socket_buffer = 4 << 20;
-  bool offload = true;  ///< Use GSO and GRO where the kernel has them.
+  bool offload = true;      ///< Use GSO and GRO where the kernel has them.
+  bool ecn_capable = true;  ///< RC packets say that their sender slows down if they are marked.
 };
 
 }  // namespace verbena::nic::link

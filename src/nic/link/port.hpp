@@ -71,6 +71,7 @@ class Port final : Receiver {
   engine::LaneId lane_for(wire::Qpn local, const wire::Address& destination, wire::Qpn remote, Time now);
   const engine::LaneConfig& lane_config(engine::LaneId lane) const { return lane_at(lane).config; }
   std::vector<engine::LaneId> lanes_to(uint8_t slot) const;
+  bool uses_udp(engine::LaneId lane) const { return lane_at(lane).outlet == udp_outlet_; }
   Outlet& outlet(engine::LaneId lane) { return *lane_at(lane).outlet; }
   /// Sends one packet at once, outside any lane: a management datagram, or one to a group. It is lost if
   /// there is no room. False if its payload cannot be read.

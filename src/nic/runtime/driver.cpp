@@ -13,12 +13,17 @@ namespace {
 
 /// Three resends at the usual ACK time-out of 67 ms.
 constexpr Duration kLinger = std::chrono::milliseconds(220);
-/// One at rdma_cm's of 537 ms, for go-back-N under --loss: it sends no probe before its time-out.
+/// One at rdma_cm's of 537 ms, for go-back-N: it sends no probe before its time-out.
 constexpr Duration kLingerWithoutProbes = std::chrono::milliseconds(700);
 /// Hardware answers within microseconds, but a process may first have to wait for a core.
 constexpr Duration kMinTimeout = std::chrono::milliseconds(16);
-/// Without faults of our own making, a short silence is far more often a peer without a core than a loss.
-constexpr Duration kMinProbeDelayWithoutFaults = std::chrono::milliseconds(4);
+/// A sleeping thread wakes no more exactly than the first, and may wait for a core as long as the second.
+constexpr Duration kTimerSlack = std::chrono::microseconds(100);
+constexpr Duration kTimeSlice = std::chrono::milliseconds(4);
+/// A delay shorter than this is more often a host's than a queue's.
+constexpr Duration kHostJitter = std::chrono::milliseconds(1);
+/// That of the DCQCN paper.
+constexpr Duration kCnpInterval = std::chrono::microseconds(50);
 
 Result<engine::NicConfig> live_config(const Options& options, const link::Port& port) {
   engine::NicConfig config = options.nic;
@@ -32,11 +37,13 @@ Result<engine::NicConfig> live_config(const Options& options, const link::Port& 
   config.first_qpn = port.slot() * kNumbersInSlot + offset;
   config.qpn_count = kNumbersInSlot - offset;
   config.mtu = port.addresses().mtu();
-  const bool needs_time_out =
-      options.link.faults.loss > 0 && config.recovery.mode == engine::Recovery::kGoBackN;
-  config.linger = needs_time_out ? kLingerWithoutProbes : kLinger;
+  config.linger = config.recovery.mode == engine::Recovery::kGoBackN ? kLingerWithoutProbes : kLinger;
   config.min_timeout = kMinTimeout;
-  if (!options.link.faults.any()) config.recovery.min_probe_delay = kMinProbeDelayWithoutFaults;
+  config.adaptive_timeout = true;
+  config.recovery.min_probe_delay = kTimerSlack;
+  config.recovery.max_probe_delay = kTimeSlice;
+  config.recovery.irn = {kTimeSlice, kMinTimeout};
+  config.cnp_interval = kCnpInterval;
   return config;
 }
 
@@ -164,6 +171,15 @@ void Driver::handle_exit(Time now) {
 bool Driver::agents_have_work() const {
   return std::ranges::any_of(agents_,
                              [](const TimedAgent& timed) { return timed.agent->has_unfinished_work(); });
+}
+
+std::unique_ptr<engine::congestion::Controller> Driver::make_controller(
+    wire::Qpn /*local*/, const engine::Attributes& attributes) {
+  if (!port_ ||
+      !port_->uses_udp(port_->lane_to(attributes.path.destination, attributes.destination_qp, now())))
+    return nullptr;
+  return options_.congestion.make_controller(
+      {.line_rate = engine::congestion::kHighestRealRate, .mtu = attributes.mtu, .host_jitter = kHostJitter});
 }
 
 engine::Route Driver::route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) {

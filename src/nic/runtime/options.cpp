@@ -31,6 +31,23 @@ Result<> choose(T& target, Text text, std::initializer_list<std::pair<Text, T>> 
   return fail("'{}' is not one of {}", text, names);
 }
 
+Result<> choose_congestion(Text text, Options& options) {
+  std::string names;
+  for (const engine::congestion::Algorithm& algorithm : engine::congestion::algorithms()) {
+    if (algorithm.needs.known_path) {
+      if (algorithm.name == text)
+        return fail("{} needs what only a simulated fabric tells it; try swift", text);
+    } else if (algorithm.name == text) {
+      options.congestion.algorithm = text;
+      options.link.ecn_capable = text != "none";
+      return {};
+    } else {
+      names += fmt::format("{}{}", names.empty() ? "" : ", ", algorithm.name);
+    }
+  }
+  return fail("'{}' is not one of {}", text, names);
+}
+
 Result<> choose_switch(bool& target, Text text) {
   return choose(target, text, {{"on", true}, {"off", false}, {"1", true}, {"0", false}});
 }
@@ -98,13 +115,17 @@ constexpr OptionSpec kOptions[] = {
     {"--device", "VERBENA_DEVICE", "NAME=IP,...",
      "In place of verbena0, a device with this name and address; repeat it for several",
      [](Text text, Options& options) { return assign(options.devices, parse_devices(text)); }},
-    {"--recovery", "VERBENA_RECOVERY", "selective|go-back-n|melo-paper",
+    {"--recovery", "VERBENA_RECOVERY", "selective|go-back-n|melo-paper|irn",
      "How lost packets are resent; selective by default, where the peer is Verbena",
      [](Text text, Options& options) {
        using enum engine::Recovery;
-       return choose(options.nic.recovery.mode, text,
-                     {{"selective", kSelective}, {"go-back-n", kGoBackN}, {"melo-paper", kMeloPaper}});
+       return choose(
+           options.nic.recovery.mode, text,
+           {{"selective", kSelective}, {"go-back-n", kGoBackN}, {"melo-paper", kMeloPaper}, {"irn", kIrn}});
      }},
+    {"--congestion", "VERBENA_CONGESTION", "NAME",
+     "The congestion control of connections over UDP: swift (the default), dcqcn, dctcp, timely or none",
+     choose_congestion},
     {"--recovery-pool", "VERBENA_RECOVERY_POOL", "BITS",
      "The size of each bitmap pool of selective recovery, one bit a packet (131072)",
      [](Text text, Options& options) {

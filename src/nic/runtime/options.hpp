@@ -7,6 +7,7 @@
 
 #include "core/base/result.hpp"
 #include "core/engine/config.hpp"
+#include "core/engine/congestion/config.hpp"
 #include "nic/link/config.hpp"
 #include "nic/runtime/cue.hpp"
 
@@ -27,6 +28,8 @@ struct Options {
   link::Config link;
   /// The runtime fills in the queue-pair numbers, the MTU and the linger time.
   engine::NicConfig nic;
+  engine::congestion::Config congestion =
+      engine::congestion::real_network_config();  ///< For connections over UDP.
   std::string counters_path;
   std::vector<Cue> cues;
   uint32_t part_id = 1;  ///< The vendor_part_id that the device reports.

@@ -43,6 +43,7 @@ Result<> Host::connect(engine::QueuePair& queue_pair, const Peer& peer) {
   const wire::Qpn number = engine::Nic::number(queue_pair);
   const engine::Attributes attributes = context_.transport.attributes(id_, peer);
   paths_.open(number, attributes.path, peer.destination_port, context_.transport.features(peer));
+  if (peer.congestion != nullptr) own_congestion_[number] = peer.congestion;
   return nic().connect(queue_pair, attributes, to_time(present()));
 }
 
@@ -50,6 +51,7 @@ void Host::close(engine::QueuePair& queue_pair) {
   const wire::Qpn number = engine::Nic::number(queue_pair);
   nic().destroy_queue_pair(queue_pair, to_time(present()));
   paths_.close(number);
+  own_congestion_.erase(number);
   if (stalls_) stalls_->cache().forget(number);
 }
 
@@ -67,10 +69,25 @@ engine::Route Host::route(wire::Qpn local, const wire::Path& path, wire::Qpn /*r
 }
 
 std::unique_ptr<engine::congestion::Controller> Host::make_controller(wire::Qpn local,
-                                                                      const wire::Path& path) {
+                                                                      const engine::Attributes& attributes) {
   if (mac_.ports().empty()) return nullptr;
-  const FlowKey key = paths_.key(local, path);
-  return context_.transport.make_controller(key, paths_.port_for(key).rate);
+  const FlowKey key = paths_.key(local, attributes.path);
+  const engine::congestion::Config& config = congestion_of(local);
+  return config.make_controller(context_.transport.context(config, key, paths_.port_for(key).rate));
+}
+
+std::unique_ptr<engine::congestion::Receiver> Host::make_receiver(wire::Qpn local,
+                                                                  const engine::Attributes& attributes) {
+  const FlowKey key = paths_.key(local, attributes.path);
+  const Port& port = paths_.port_for(key);
+  const engine::congestion::Config& config = congestion_of(local);
+  return config.make_receiver(context_.transport.context(config, key, port.rate),
+                              receivers_[{port.index, config.control().name}]);
+}
+
+const engine::congestion::Config& Host::congestion_of(wire::Qpn local) const {
+  const auto own = own_congestion_.find(local);
+  return own != own_congestion_.end() ? *own->second : network_.scenario().transport.congestion;
 }
 
 bool Host::copy(void* to, const void* from, size_t bytes) {

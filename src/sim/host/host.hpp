@@ -1,6 +1,8 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -58,8 +60,10 @@ class Host final : public Machine, private engine::Host {
 
  private:
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
-  std::unique_ptr<engine::congestion::Controller> make_controller(wire::Qpn local,
-                                                                  const wire::Path& path) override;
+  std::unique_ptr<engine::congestion::Controller> make_controller(
+      wire::Qpn local, const engine::Attributes& attributes) override;
+  std::unique_ptr<engine::congestion::Receiver> make_receiver(wire::Qpn local,
+                                                              const engine::Attributes& attributes) override;
   bool copy(void* to, const void* from, size_t bytes) override;
   void handle_completion_event(engine::CompletionQueue& queue) override;
   void handle_timeout(wire::Qpn queue_pair) override;
@@ -70,6 +74,7 @@ class Host final : public Machine, private engine::Host {
   void look_for_work();
   /// Nothing that is still unknown can concern the host before this time.
   Picoseconds horizon() const;
+  const engine::congestion::Config& congestion_of(wire::Qpn local) const;
   /// Handles arrivals and sends in the order of their times, up to the horizon. Most hosts have one port,
   /// and with that count known the loops over ports cost nothing.
   template <size_t kCount>
@@ -89,6 +94,9 @@ class Host final : public Machine, private engine::Host {
   std::vector<std::function<void(const void*, size_t)>> write_watchers_;
   Completions completions_;
   Paths paths_;
+  std::map<wire::Qpn, const engine::congestion::Config*> own_congestion_;
+  /// What the receivers' halves of one control on one port share.
+  std::map<std::pair<uint32_t, std::string_view>, std::any> receivers_;
   engine::Nic nic_;
   Mac mac_;
   std::unique_ptr<Stalls> stalls_;

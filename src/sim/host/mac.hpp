@@ -93,8 +93,6 @@ inline void Mac::receive(Frame frame, Picoseconds now) {
   const wire::Packet& packet = Frames::unpack(frame);
   network_.links().gauges().payload_bytes += packet.trimmed ? 0 : packet.length;
   if (sprays_) paths_.handle_answer(packet, to_time(now));
-  if (packet.trimmed && packet.length != 0)
-    return network_.frames().consume(frame);  // Until the engine NAKs it.
   nic_.handle_packet(packet, to_time(now));
   network_.frames().consume(frame);
 }

@@ -65,7 +65,9 @@ EntropySource* Paths::entropy_of(wire::Qpn local) {
 
 void Paths::handle_answer(const wire::Packet& packet, Time now) {
   const wire::OpcodeInfo& opcode = wire::info(packet.opcode);
-  if (opcode.is_request() || opcode.has(wire::kPayload)) return;
+  if (opcode.is_request() || opcode.has(wire::kPayload) ||
+      packet.opcode == wire::Opcode::kCongestionNotification)
+    return;
   if (EntropySource* source = entropy_of(packet.destination_qp)) {
     source->handle_answer(packet.entropy, packet.congestion_echo || packet.trimmed, now);
   }

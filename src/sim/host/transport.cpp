@@ -15,7 +15,7 @@ uint8_t timeout_exponent(Duration timeout) {
 
 }  // namespace
 
-engine::NicConfig Transport::nic_config(NodeId host) const {
+engine::NicConfig Transport::nic_config(NodeId host) {
   const HostSettings& settings = settings_of(scenario_, host);
   engine::NicConfig config = settings.nic;
   config.mtu = scenario_.transport.mtu;
@@ -24,6 +24,8 @@ engine::NicConfig Transport::nic_config(NodeId host) const {
   if (!scenario_.programs.entries.empty()) config.qpn_count /= 2;
   config.report_touches = settings.context_cache != 0;
   if (settings.context_cache != 0) config.context_cache = settings.context_cache;
+  if (config.recovery.mode == engine::Recovery::kIrn && config.recovery.irn.window_bytes == 0)
+    config.recovery.irn.window_bytes = largest_path().bandwidth_delay_bytes;
   return config;
 }
 
@@ -55,20 +57,19 @@ uint32_t Transport::features(const Peer& peer) const {
   return engine::offered_features(config, config.stateless != engine::StatelessMode::kOff);
 }
 
-std::unique_ptr<engine::congestion::Controller> Transport::make_controller(const FlowKey& key,
-                                                                           Rate line_rate) {
-  return scenario_.transport.congestion.make_controller(context(key, line_rate));
-}
-
-engine::congestion::Context Transport::context(const FlowKey& key, Rate line_rate) {
+engine::congestion::Context Transport::context(const engine::congestion::Config& config, const FlowKey& key,
+                                               Rate line_rate) {
+  const engine::congestion::Needs& needs = config.control().needs;
   const TransportSettings& transport = scenario_.transport;
   engine::congestion::Context context{
       .line_rate = line_rate,
-      .window_bytes = window_bytes(key),
+      .window_bytes = window_bytes(needs, key),
       .mtu = transport.mtu,
       .packet_overhead = network_.sizes().overhead(wire::Opcode::kWriteMiddle) + scenario_.framing.gap_bytes,
-      .whole_nanoseconds = scenario_.quirks.whole_nanoseconds};
-  if (transport.congestion.control().needs.telemetry) {
+      .whole_nanoseconds = scenario_.quirks.whole_nanoseconds,
+      .trimming = scenario_.switches.trim,
+      .peer_grants = scenario_.topology.is_host(key.destination)};
+  if (needs.base_round_trip) {
     const PathSize size = transport.path_round_trip ? path_size(network_, key) : largest_path();
     context.base_round_trip = std::max(size.round_trip, Duration(1));
   }
@@ -80,11 +81,10 @@ const PathSize& Transport::largest_path() {
   return *largest_path_;
 }
 
-uint64_t Transport::window_bytes(const FlowKey& key) {
+uint64_t Transport::window_bytes(const engine::congestion::Needs& needs, const FlowKey& key) {
   const TransportSettings& transport = scenario_.transport;
   switch (transport.window) {
-    case Window::kAuto:
-      return transport.congestion.control().needs.window ? largest_path().bandwidth_delay_bytes : 0;
+    case Window::kAuto: return needs.window ? largest_path().bandwidth_delay_bytes : 0;
     case Window::kLargestBdp: return largest_path().bandwidth_delay_bytes;
     case Window::kPathBdp: return path_size(network_, key).bandwidth_delay_bytes;
     case Window::kFixed: return transport.window_bytes;

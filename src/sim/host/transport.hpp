@@ -1,11 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "core/engine/attributes.hpp"
-#include "core/engine/congestion/controller.hpp"
+#include "core/engine/congestion/config.hpp"
 #include "sim/fabric/path_times.hpp"
 #include "sim/model/workload.hpp"
 
@@ -16,16 +15,16 @@ class Transport {
  public:
   explicit Transport(Network& network) : network_(network), scenario_(network.scenario()) {}
 
-  engine::NicConfig nic_config(NodeId host) const;
+  engine::NicConfig nic_config(NodeId host);
   engine::Attributes attributes(NodeId host, const Peer& peer) const;
   /// What a hello would have told.
   uint32_t features(const Peer& peer) const;
-  std::unique_ptr<engine::congestion::Controller> make_controller(const FlowKey& key, Rate line_rate);
-  engine::congestion::Context context(const FlowKey& key, Rate line_rate);
+  engine::congestion::Context context(const engine::congestion::Config& config, const FlowKey& key,
+                                      Rate line_rate);
 
  private:
   const PathSize& largest_path();
-  uint64_t window_bytes(const FlowKey& key);
+  uint64_t window_bytes(const engine::congestion::Needs& needs, const FlowKey& key);
 
   Network& network_;
   const Scenario& scenario_;

@@ -44,6 +44,8 @@ void read_settings(Section& root, const Loader& loader);
 void read_routing(Section section, Scenario& scenario);
 void read_queueing(Section section, Scenario& scenario);
 void read_pause_storm(Section& entry, const Loader& loader);
+/// Of the [[traffic]] entry that is about to be added: a control's name, or a table like [congestion].
+void read_traffic_congestion(Section& entry, const Loader& loader);
 void read_host_settings(Section& section, HostSettings& host);
 void read_topology(Section section, const Loader& loader);
 /// [[link_override]], [[failure]], [[pause_storm]] and [[host_override]].

@@ -57,6 +57,7 @@ void read_traffic(Section& entry, const Loader& loader) {
   for (const TrafficKind& kind : kinds) names.push_back(kind.name);
   size_t index = 0;
   entry.require({"kind"});
+  read_traffic_congestion(entry, loader);
   if (entry.read("kind", index, [&](std::string_view text) { return Section::parse_choice(text, names); })) {
     loader.scenario().traffic.push_back(kinds[index].read(entry, loader));
     read_warm_up(entry, loader.scenario());

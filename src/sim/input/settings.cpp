@@ -90,11 +90,16 @@ void read_recovery(Section& section, engine::RecoveryConfig& recovery) {
   section.choice("recovery", recovery.mode,
                  {{"go-back-n", Recovery::kGoBackN},
                   {"selective", Recovery::kSelective},
-                  {"melo-paper", Recovery::kMeloPaper}});
+                  {"melo-paper", Recovery::kMeloPaper},
+                  {"irn", Recovery::kIrn}});
   section.count("pool_bits", recovery.pool_bits, 16, 1 << 24);
   section.size("hold", recovery.hold_bytes);
   section.duration("nak_interval", recovery.nak_interval);
   section.duration("min_probe_delay", recovery.min_probe_delay);
+  section.duration("max_probe_delay", recovery.max_probe_delay);
+  section.duration("irn_low_timeout", recovery.irn.low_timeout);
+  section.duration("irn_high_timeout", recovery.irn.high_timeout);
+  section.size("irn_window", recovery.irn.window_bytes, 1);
 }
 
 }  // namespace
@@ -112,6 +117,19 @@ void read_host_settings(Section& section, HostSettings& host) {
   section.count("context_cache", host.context_cache, 0, 1 << 24);
   section.duration("pcie_latency", host.pcie_latency);
   section.count("concurrent_misses", host.concurrent_misses);
+}
+
+void read_traffic_congestion(Section& entry, const Loader& loader) {
+  const Node* given = entry.find("congestion");
+  if (given == nullptr) return;
+  Scenario& scenario = loader.scenario();
+  congestion::Config& config = scenario.traffic_congestion[scenario.traffic.size()] =
+      scenario.transport.congestion;
+  if (given->kind != Node::Kind::kTable) {
+    entry.read("congestion", config.algorithm, parse_algorithm);
+  } else {
+    loader.read_validated(entry, [&] { read_congestion(entry.section("congestion"), config); });
+  }
 }
 
 void read_settings(Section& root, const Loader& loader) {

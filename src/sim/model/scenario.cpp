@@ -45,6 +45,10 @@ void check_switches(Checks& checks, const SwitchSettings& switches) {
 void check_host_settings(Checks& checks, const HostSettings& host) {
   checks.range("the ACK interval", host.nic.ack_interval, 1, 1 << 20);
   checks.range("the NAK interval", host.nic.recovery.nak_interval, {}, kMaxTime);
+  checks.range("the least probe delay", host.nic.recovery.min_probe_delay, {}, kMaxTime);
+  checks.range("the largest probe delay", host.nic.recovery.max_probe_delay, {}, kMaxTime);
+  checks.range("IRN's low time-out", host.nic.recovery.irn.low_timeout, kInstant, kMaxTime);
+  checks.range("IRN's high time-out", host.nic.recovery.irn.high_timeout, kInstant, kMaxTime);
   checks.range("the PCIe latency", host.pcie_latency, {}, std::chrono::seconds(1));
   checks.range("the misses served at once", host.concurrent_misses, 1, 65'536);
 }
@@ -141,7 +145,17 @@ const HostSettings& settings_of(const Scenario& scenario, NodeId host) {
 }
 
 engine::congestion::Needs congestion_needs(const Scenario& scenario) {
-  return scenario.transport.congestion.control().needs;
+  engine::congestion::Needs all;
+  const auto add = [&](const engine::congestion::Config& config) {
+    const engine::congestion::Needs& needs = config.control().needs;
+    all.telemetry |= needs.telemetry;
+    all.header_bytes = std::max(all.header_bytes, needs.header_bytes);
+    all.marking_step = std::max(all.marking_step, needs.marking_step);
+  };
+  for (const auto& entry : scenario.traffic_congestion) add(entry.second);
+  if (scenario.traffic_congestion.size() < std::max<size_t>(scenario.traffic.size(), 1))
+    add(scenario.transport.congestion);
+  return all;
 }
 
 Scenario ns3_scenario() {
@@ -172,6 +186,7 @@ Scenario uet_scenario() {
   scenario.switches.pfc = false;
   scenario.switches.trim = true;
   scenario.routing.balance = "reps";
+  scenario.transport.congestion.algorithm = "nscc";
   scenario.hosts.nic.recovery.mode = engine::Recovery::kSelective;
   scenario.hosts.nic.ack_interval = 4;
   return scenario;
@@ -211,6 +226,7 @@ Result<> validate(const Scenario& scenario) {
     check_host_settings(checks, settings);
   }
   check_transport(checks, scenario.transport);
+  for (const auto& entry : scenario.traffic_congestion) check_congestion(checks, entry.second);
   if (scenario.queue_monitor) check_monitor(checks, *scenario.queue_monitor, stop);
   check_traffic(checks, scenario);
   return checks.result();

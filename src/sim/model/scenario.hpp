@@ -170,6 +170,8 @@ struct Scenario {
   TransportSettings transport;
   std::vector<Traffic> traffic;
   Programs programs;
+  /// By index in `traffic`, for the entries that have a congestion control of their own.
+  std::map<size_t, engine::congestion::Config> traffic_congestion;
   bool verify_payload = false;  ///< Flows carry real bytes, and each is checked.
   std::optional<QueueMonitor> queue_monitor;
   Quirks quirks;

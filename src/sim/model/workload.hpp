@@ -34,6 +34,7 @@ struct Peer {
   wire::Psn receive_psn;
   /// Its wire::Feature bits. Nothing: what a host's settings give, and none for a switch.
   std::optional<uint32_t> features;
+  const engine::congestion::Config* congestion = nullptr;  ///< Null: the scenario's.
 };
 
 /// A host, as its applications see it.
@@ -77,6 +78,8 @@ struct Connection {
 class Cluster {
  public:
   virtual const Scenario& scenario() const = 0;
+  /// Of the connections that connect() makes, if the workload has a control of its own.
+  virtual const engine::congestion::Config* congestion() const { return nullptr; }
   virtual Time now() const = 0;
   /// Calls `action` at that time, or next if it has passed. Actions of one time run in the order given.
   virtual void at(Time time, std::function<void()> action) = 0;

@@ -95,8 +95,9 @@ Result<> FlowRunner::open(size_t index) {
 
   const auto messages =
       static_cast<uint32_t>(std::max<uint64_t>(1, (flow.bytes + message_bytes_ - 1) / message_bytes_));
-  const auto connection = simulation_.connect(source->endpoint(messages, 0), target->endpoint(0, 0),
-                                              flow.priority, flow.destination_port);
+  const auto connection = simulation_.cluster_of(result.traffic)
+                              .connect(source->endpoint(messages, 0), target->endpoint(0, 0), flow.priority,
+                                       flow.destination_port);
   if (!connection) return failure_of(connection);
   result.source_port = connection->source_port;
   note_standalone_time(result);

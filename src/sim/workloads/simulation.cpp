@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/workloads/controlled_cluster.hpp"
 #include "sim/workloads/patterns.hpp"
 
 namespace verbena::sim {
@@ -66,7 +67,7 @@ Result<> Simulation::start_workloads() {
     auto workload = make_workload(*this, index);
     if (!workload) return failure_of(workload);
     workloads_.push_back(std::move(*workload));
-    if (auto started = workloads_.back()->start(*this); !started) return started;
+    if (auto started = workloads_.back()->start(cluster_of(index)); !started) return started;
   }
   if (const Programs& programs = scenario_.programs; !programs.entries.empty()) {
     if (!programs.make_runner) return fail("only `verbena sim` and `verbena sweep` run programs");
@@ -76,6 +77,14 @@ Result<> Simulation::start_workloads() {
   host_context_.run_ahead = std::ranges::all_of(workloads_, &Workload::keeps_to_each_host);
   check_done();
   return {};
+}
+
+Cluster& Simulation::cluster_of(size_t traffic) {
+  const auto own = scenario_.traffic_congestion.find(traffic);
+  if (own == scenario_.traffic_congestion.end()) return *this;
+  std::shared_ptr<Cluster>& cluster = controlled_clusters_[traffic];
+  if (!cluster) cluster = std::make_shared<ControlledCluster>(*this, own->second);
+  return *cluster;
 }
 
 void Simulation::run_events(Time limit) {
@@ -139,7 +148,8 @@ double Simulation::progress_so_far() const {
 }
 
 Result<Connection> Simulation::connect(const Endpoint& client, const Endpoint& server, uint8_t priority,
-                                       uint16_t destination_port) {
+                                       uint16_t destination_port,
+                                       const engine::congestion::Config* congestion) {
   constexpr uint16_t kFirstSourcePort = 10'000;
   for (const NodeId node : {client.host, server.host}) {
     if (auto valid = check_host(scenario_.topology, node); !valid) return failure_of(valid);
@@ -153,11 +163,25 @@ Result<Connection> Simulation::connect(const Endpoint& client, const Endpoint& s
 
   const uint16_t source_port = kFirstSourcePort + connections_between_[client.host << 16 | server.host]++;
   return far
-      .connect(**far_end,
-               {client.host, engine::Nic::number(**near_end), priority, destination_port, source_port})
+      .connect(**far_end, {client.host,
+                           engine::Nic::number(**near_end),
+                           priority,
+                           destination_port,
+                           source_port,
+                           {},
+                           {},
+                           {},
+                           congestion})
       .and_then([&] {
-        return near.connect(**near_end, {server.host, engine::Nic::number(**far_end), priority, source_port,
-                                         destination_port});
+        return near.connect(**near_end, {server.host,
+                                         engine::Nic::number(**far_end),
+                                         priority,
+                                         source_port,
+                                         destination_port,
+                                         {},
+                                         {},
+                                         {},
+                                         congestion});
       })
       .map([&] {
         return Connection{*near_end, *far_end, source_port};

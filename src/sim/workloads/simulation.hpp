@@ -25,7 +25,9 @@ class Simulation final : public Cluster {
   Random make_random() override { return Random(scenario_.seed, next_random_stream_++); }
   Machine& machine(NodeId host) override { return *hosts_[host]; }
   Result<Connection> connect(const Endpoint& client, const Endpoint& server, uint8_t priority,
-                             uint16_t destination_port) override;
+                             uint16_t destination_port) override {
+    return connect(client, server, priority, destination_port, nullptr);
+  }
   std::vector<NodeId> path(NodeId from, NodeId to, uint16_t source_port, uint16_t destination_port) override;
   uint32_t install(NodeId switch_node, SwitchProgram program) override;
   void emit(NodeId switch_node, const wire::Packet& packet) override {
@@ -33,6 +35,10 @@ class Simulation final : public Cluster {
   }
   void abort(Error error) override;
 
+  Result<Connection> connect(const Endpoint& client, const Endpoint& server, uint8_t priority,
+                             uint16_t destination_port, const engine::congestion::Config* congestion);
+  /// What the entry of the scenario's traffic at this index connects through.
+  Cluster& cluster_of(size_t traffic);
   /// Like at(), for an action that posts to one host only. Other hosts may run ahead of it.
   void at_host(NodeId host, Time time, std::function<void()> action);
   Network& network() { return network_; }
@@ -66,6 +72,7 @@ class Simulation final : public Cluster {
   HostContext host_context_;
   Timeline timeline_;
   Pool<Action> actions_;
+  std::map<size_t, std::shared_ptr<Cluster>> controlled_clusters_;
   std::vector<std::unique_ptr<Workload>> workloads_;
   std::vector<std::unique_ptr<Host>> hosts_;  ///< By node; null for a switch.
   std::unordered_map<uint32_t, uint16_t> connections_between_;

@@ -163,6 +163,10 @@ NicConfig choose_config(Random& random, const ExerciseSetup& setup, bool is_serv
                                 .hold_bytes = pick<uint64_t>(random, {4000, 1 << 20}),
                                 .min_probe_delay = pick<Duration>(random, {1us, 50us})},
                    .recent_packets = pick(random, {16U, 64U, 1024U})};
+  config.recovery.max_probe_delay = pick<Duration>(random, {0us, 200us});
+  config.recovery.irn.window_bytes = pick<uint64_t>(random, {0, 1, 20'000});
+  config.adaptive_timeout = random.chance(0.5);
+  config.cnp_interval = pick<Duration>(random, {0us, 50us});
   if (setup.stateless && (is_server || random.chance(0.2))) config.stateless = StatelessMode::kOn;
   return config;
 }
@@ -172,6 +176,11 @@ class Run {
   Run(uint64_t seed, const ExerciseSetup& setup) : random_(seed), network_(seed) {
     for (int i = 0; i < 2; ++i) {
       nodes_[i] = &network_.add_node(choose_config(random_, setup, i == 1));
+      nodes_[i]->next_route.reordering = pick<Duration>(random_, {0us, 0us, 40us});
+      if (!setup.control.empty()) {
+        nodes_[i]->control.emplace().algorithm = setup.control;
+        nodes_[i]->context.host_jitter = pick<Duration>(random_, {0us, 100us});
+      }
       if (random_.chance(0.5))
         nodes_[i]->nic.configure_lane({}, {pick<uint64_t>(random_, {1, 6000, 50000}), 40,
                                            pick(random_, {1U, 4U}), random_.chance(0.5)});
@@ -180,7 +189,8 @@ class Run {
     network_.filter = setup.bug;
     if (!setup.bug) {
       network_.faults = {pick(random_, {0.0, 0.01, 0.05, 0.2}), pick(random_, {0.0, 0.02, 0.2}),
-                         pick(random_, {0.0, 0.02, 0.2}), pick<Duration>(random_, {3us, 30us, 600us})};
+                         pick(random_, {0.0, 0.02, 0.2}),       pick<Duration>(random_, {3us, 30us, 600us}),
+                         pick(random_, {0.0, 0.0, 0.1}),        pick(random_, {0.0, 0.1})};
     }
     for (uint64_t count = 1 + random_.below(3); count > 0; --count) add_connection();
   }

@@ -12,6 +12,7 @@ namespace verbena::engine {
 
 struct ExerciseSetup {
   Recovery recovery = Recovery::kSelective;
+  std::string control;  ///< Empty: none.
   bool stateless = false;
   /// A planted bug: it sees every packet and may change or drop it. The network is then free of faults.
   std::function<bool(wire::Packet&)> bug;

@@ -1,13 +1,13 @@
 #include <map>
 
 #include "core/wire/hello.hpp"
-#include "core/wire/selective_nak.hpp"
+#include "core/wire/selective_ack.hpp"
 #include "pair.hpp"
 
 namespace verbena::engine {
 namespace {
 
-constexpr NicConfig kQuick{.recovery = {.min_probe_delay = 10us}};
+constexpr NicConfig kQuick{.recovery = {.max_probe_delay = 10us}};
 constexpr NicConfig kGoBackN{.recovery = {.mode = Recovery::kGoBackN}};
 constexpr NicConfig kPaper{.recovery = {.mode = Recovery::kMeloPaper}};
 
@@ -84,6 +84,47 @@ TEST(Recovery, ALostResendAndALostTailNeedNoTimeOut) {
   }
 }
 
+TEST(Recovery, AnyNumberOfLostResendsAreRepairedTogether) {
+  for (const Verb verb : {Verb::kWrite, Verb::kRead}) {
+    std::map<uint32_t, int> drops;
+    for (uint32_t psn = 1; psn < 80; psn += 2) drops[psn] = 2;
+    Pair pair;
+    EXPECT_LT(transfer(pair, verb, drops),
+              170us);  // 40 without loss, two repairs, and the wait for one probe.
+    EXPECT_LE(pair.a.nic.counters().packets_resent, 82U);
+  }
+}
+
+TEST(Recovery, ATrimmedPacketIsResentAtOnceAndAlone) {
+  for (const NicConfig& config : {NicConfig{}, kGoBackN}) {
+    for (const Verb verb : {Verb::kWrite, Verb::kRead}) {
+      Pair pair(config, config);
+      pair.connect();
+      int trims = 3;
+      pair.network.filter = [&](wire::Packet& packet) {
+        if (packet.length == 1000 && packet.psn.value() == 99) packet.trimmed = trims-- > 0;
+        return true;
+      };
+      const Time start = pair.network.now();
+      pair.post(verb, 100'000);
+      EXPECT_EQ(pair.status(pair.a.sent), "SUCCESS");
+      EXPECT_LT(pair.network.now() - start, 42us + 3 * 21us);
+      EXPECT_EQ(pair.a.nic.counters().packets_resent, 3U);
+    }
+  }
+}
+
+TEST(Recovery, IrnResendsAHoleOnceAndThenWaitsForItsTimer) {
+  constexpr NicConfig kIrn{.recovery = {.mode = Recovery::kIrn}};
+  Pair once(kIrn, kIrn);
+  EXPECT_LT(transfer(once, Verb::kWrite, {{10, 1}, {20, 1}}), 60us);
+  EXPECT_EQ(once.a.nic.counters().packets_resent, 2U);
+  Pair twice(kIrn, kIrn);
+  EXPECT_NEAR(transfer(twice, Verb::kWrite, {{10, 2}}) / 1us, 320 + 2 * 21, 5);
+  Pair tail(kIrn, kIrn);
+  EXPECT_NEAR(transfer(tail, Verb::kWrite, {{99, 1}}) / 1us, 100 + 40 + 21, 5);
+}
+
 TEST(Recovery, ThePapersVariantWaitsForTheTimeOutThen) {
   Pair pair(kPaper, kPaper);
   EXPECT_GT(transfer(pair, Verb::kWrite, {{10, 2}}), 67ms);
@@ -153,10 +194,10 @@ TEST(Recovery, ANakWithImpossibleHolesIsDroppedAndCounted) {
   int forged = 0;
   pair.network.filter = [&](wire::Packet& packet) {
     if (packet.opcode == wire::Opcode::kSelectiveNak && forged < 2) {
-      wire::SelectiveNak nak = wire::decode_selective_nak(packet).value();
-      nak.span += 5000;
+      wire::SelectiveAck ack = wire::decode_selective_ack(packet).value();
+      ack.start += 5000;
       packet.words =
-          forged++ == 0 ? wire::encode_selective_nak(nak) : decltype(packet.words){~0UL, ~0UL, 1, 2};
+          forged++ == 0 ? wire::encode_selective_ack(ack) : decltype(packet.words){~0UL, ~0UL, 1, 2};
     }
     return ++packets != 10;
   };

@@ -10,9 +10,9 @@ namespace {
 bool replaying() { return std::getenv("VERBENA_FIRST_SEED") != nullptr; }
 
 /// Runs the seeds, and gives the sum of both engines' counters.
-Counters run_seeds(const ExerciseSetup& setup) {
+Counters run_seeds(const ExerciseSetup& setup, uint64_t seeds = 200) {
   Counters total;
-  support::for_each_seed(200, [&](uint64_t seed) {
+  support::for_each_seed(seeds, [&](uint64_t seed) {
     const ExerciseResult result = exercise(seed, setup);
     EXPECT_EQ(result.violation, "");
     for (const CounterField& field : counter_fields()) {
@@ -37,6 +37,22 @@ TEST(Seeded, Selective) {
 TEST(Seeded, MeloAsPublished) {
   const Counters total = run_seeds({.recovery = Recovery::kMeloPaper});
   EXPECT_TRUE(replaying() || (total.selective_naks_sent > 0 && total.pool_exhausted > 0));
+}
+
+TEST(Seeded, Irn) {
+  const Counters total = run_seeds({.recovery = Recovery::kIrn});
+  EXPECT_TRUE(replaying() || (total.selective_naks_sent > 0 && total.probes_sent > 0));
+}
+
+TEST(Seeded, EachCongestionControl) {
+  for (const congestion::Algorithm& algorithm : congestion::algorithms()) {
+    const std::string name(algorithm.name);
+    SCOPED_TRACE(name);
+    uint64_t notifications = run_seeds({.recovery = Recovery::kSelective, .control = name}, 20).cnps_received;
+    notifications += run_seeds({.recovery = Recovery::kGoBackN, .control = name}, 10).cnps_received;
+    run_seeds({.control = name, .stateless = true}, 10);
+    EXPECT_TRUE(replaying() || notifications > 0);
+  }
 }
 
 TEST(Seeded, Stateless) {

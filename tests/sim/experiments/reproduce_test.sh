@@ -11,8 +11,8 @@ gain=$(awk -F , '$1 == "go-back-n" { base[$2] = $3 } $1 == "selective" { print b
 holds out/melo.json "(.figures.p99_fct_gain_min - $gain | fabs) < 0.001"
 holds out/melo.json '.figures["selective_goodput_loss_0.1pct"] >= 0.995'
 holds out/melo.json '.figures.selective_goodput_loss_1pct >= 0.98'
-holds out/melo.json '.figures["go_back_n_goodput_loss_0.1pct"] | . >= 0.85 and . <= 0.96'
-holds out/melo.json '.figures.go_back_n_goodput_loss_1pct | . >= 0.33 and . <= 0.6'
+holds out/melo.json '.figures["go_back_n_goodput_loss_0.1pct_short_timers"] | . >= 0.85 and . <= 0.96'
+holds out/melo.json '.figures.go_back_n_goodput_loss_1pct_short_timers | . >= 0.33 and . <= 0.6'
 holds out/melo.json '.figures.bytes_per_connection <= 23'
 says '<td>p99_fct_gain_min</td>' out/melo.html
 

@@ -20,14 +20,15 @@ class Probe {
   }
 
   /// Ends a round trip of 100 packets, and gives the rate in Gb/s.
-  double answer(Duration now, const wire::Packet& packet = {}) {
-    acknowledged_ += 100'000;
-    controller_->handle_feedback({packet, acknowledged_, acknowledged_ + 99'000}, Time(now));
+  double answer(Duration now, engine::congestion::Feedback feedback = {}) {
+    feedback.acknowledged = acknowledged_ += 100'000;
+    feedback.next_to_send = acknowledged_ + 99'000;
+    controller_->handle_feedback(feedback, Time(now));
     return 100 * static_cast<double>(controller_->window()) / kWindow;
   }
 
   Duration gap_after(Duration now, uint32_t bytes) {
-    controller_->handle_sent({.length = bytes}, Time(now));
+    controller_->handle_sent({bytes}, Time(now));
     return controller_->release_time() - Time(now);
   }
 
@@ -37,7 +38,7 @@ class Probe {
   uint64_t acknowledged_ = 0;
 };
 
-constexpr wire::Packet kMarked{.congestion_echo = true};
+constexpr engine::congestion::Feedback kMarked{.marked = true};
 
 TEST(Dcqcn, CutsByHalfOfAlphaAndRecoversByHalves) {
   Probe probe("dcqcn");
@@ -60,9 +61,7 @@ TEST(Dctcp, CutsByHalfOfAlphaAndAddsEachRoundTrip) {
 
 TEST(Timely, FollowsTheRoundTripAndItsGradient) {
   Probe probe("timely");
-  const auto sample = [&](Duration round_trip) {
-    return probe.answer(1s, {.sent_at = Time(1s - round_trip)});
-  };
+  const auto sample = [&](Duration round_trip) { return probe.answer(1s, {.round_trip = round_trip}); };
   EXPECT_EQ(sample(60us), 100);
   EXPECT_NEAR(sample(70us), 100 * (1 - 0.8 * 0.875 * 10 / 20), 0.001);
   EXPECT_NEAR(sample(60us), 65.1, 0.001);
@@ -88,7 +87,7 @@ TEST(Congestion, EachControlSharesALinkAndShortensItsQueue) {
     for (const Sample& sample : results.samples) sum += static_cast<double>(sample.queued_bytes);
     return sum / static_cast<double>(results.samples.size());
   };
-  for (const char* algorithm : {"dcqcn", "hpcc", "timely", "dctcp"}) {
+  for (const char* algorithm : {"dcqcn", "hpcc", "timely", "dctcp", "swift", "nscc", "rccc"}) {
     SCOPED_TRACE(algorithm);
     const Results results = incast_with(algorithm);
     const auto [first, last] = std::ranges::minmax(results.flows, {}, &FlowResult::completion_time);
@@ -96,6 +95,36 @@ TEST(Congestion, EachControlSharesALinkAndShortensItsQueue) {
     EXPECT_GT(microseconds(uncontrolled.end_time) / microseconds(results.end_time), 0.7);
     EXPECT_LT(mean_queue(results), mean_queue(uncontrolled) / 4);
   }
+}
+
+TEST(Congestion, EachControlHoldsReadsBackAsItDoesWrites) {
+  for (const auto& algorithm : engine::congestion::algorithms()) {
+    // TIMELY lets such an incast reach the pauses, with WRITEs too.
+    if (algorithm.name == "none" || algorithm.name == "timely") continue;
+    Scenario scenario = star_of(9, std::string(algorithm.name));
+    for (NodeId server = 1; server < 9; ++server) {
+      scenario.traffic.emplace_back(ClosedLoop{.server = server,
+                                               .client_hosts = {0},
+                                               .outstanding = 2,
+                                               .kind = RequestKind::kRead,
+                                               .request_bytes = 4'000'000,
+                                               .duration = 2ms});
+    }
+    const Results results = run(scenario);
+    const PortResult& port = port_toward(results, 9, 0);
+    EXPECT_EQ(results.packets.pauses, 0U) << algorithm.name;
+    EXPECT_LT(port.peak_queue_bytes, 3 * kMegabyte) << algorithm.name;
+    EXPECT_GT(port.bytes_sent, 5 * kMegabyte) << algorithm.name;
+  }
+}
+
+TEST(Congestion, EachTrafficEntryCanHaveItsOwnControl) {
+  Scenario scenario =
+      with(with(star_of(6), Incast{{1, 2}, 0, 5 * kMegabyte}), Incast{{4, 5}, 3, 5 * kMegabyte});
+  scenario.traffic_congestion[1].algorithm = "hpcc";
+  const Results results = run_to_the_end(scenario);
+  EXPECT_GT(port_toward(results, 6, 0).peak_queue_bytes, kMegabyte);
+  EXPECT_LT(port_toward(results, 6, 3).peak_queue_bytes, kMegabyte / 10);
 }
 
 TEST(Congestion, AWindowAllowsItsBytesEachRoundTrip) {

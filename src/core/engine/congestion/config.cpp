@@ -42,4 +42,27 @@ std::unique_ptr<Controller> Config::make_controller(const Context& context) cons
   return chosen.make(*this, settings_[index_of(chosen)], context);
 }
 
+std::unique_ptr<Receiver> Config::make_receiver(const Context& context, std::any& shared) const {
+  const Algorithm& chosen = control();
+  return chosen.make_receiver != nullptr ? chosen.make_receiver(settings_[index_of(chosen)], context, shared)
+                                         : nullptr;
+}
+
+Config real_network_config() {
+  Config config;
+  config.algorithm = "swift";
+  config.min_rate = kLowestRealRate;
+  return config;
+}
+
+std::unique_ptr<Controller> make_notified_pacer(uint32_t mtu) {
+  // It is never destroyed, since a program may still send while it exits.
+  static const Config& config = *[] {
+    auto* made = new Config(real_network_config());
+    made->algorithm = "dcqcn";
+    return made;
+  }();
+  return config.make_controller({.line_rate = kHighestRealRate, .mtu = mtu});
+}
+
 }  // namespace verbena::engine::congestion

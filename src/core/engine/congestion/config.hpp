@@ -6,6 +6,10 @@
 
 namespace verbena::engine::congestion {
 
+/// The range for a control that sets a rate on a link whose own is not known.
+inline constexpr Rate kLowestRealRate = mbps(1);
+inline constexpr Rate kHighestRealRate = gbps(100);
+
 /// The choice of a control, and the settings of all of them. The defaults suit 100 Gb/s links.
 struct Config {
   Config();
@@ -29,6 +33,8 @@ struct Config {
 
   /// Null if the connection needs no control. This object must outlive the controller.
   std::unique_ptr<Controller> make_controller(const Context& context) const;
+  /// Null if the control has no receiver's half.
+  std::unique_ptr<Receiver> make_receiver(const Context& context, std::any& shared) const;
 
  private:
   Key find_key(std::string_view path);
@@ -36,7 +42,13 @@ struct Config {
   std::vector<std::any> settings_;  ///< In the order of algorithms().
 };
 
+/// The defaults where the link's rate is not known, and nothing need mark packets.
+Config real_network_config();
+
 /// Null if there is none of that name.
 const Algorithm* find_algorithm(std::string_view name);
+
+/// For what is sent without acknowledgements, and so has only CNPs to go by: DCQCN, as RoCE NICs run it.
+std::unique_ptr<Controller> make_notified_pacer(uint32_t mtu);
 
 }  // namespace verbena::engine::congestion

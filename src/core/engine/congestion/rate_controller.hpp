@@ -7,9 +7,6 @@
 
 namespace verbena::engine::congestion {
 
-constexpr double as_double(Rate rate) { return static_cast<double>(rate.bits_per_second); }
-constexpr double as_double(Duration duration) { return static_cast<double>(duration.count()); }
-
 /// Turns a rate, in bits a second, into gaps between packets and a window. It starts at the line rate.
 template <typename OwnSettings>
 class RateController : public Controller {
@@ -23,18 +20,17 @@ class RateController : public Controller {
     set_rate(line_rate());
   }
 
-  void handle_sent(const wire::Packet& packet, Time now) override {
+  void handle_sent(const Transmission& sent, Time now) override {
     // A packet that leaves on time keeps the part of a nanosecond that its release was rounded down by.
     if (now > release_time_) remainder_ = 0;
     release_time_ = now;
-    last_bytes_ = packet.length + context_.packet_overhead;
+    last_bytes_ = sent.bytes + sent.packets * context_.packet_overhead;
     postpone(gap());
   }
 
  protected:
   const Settings& settings() const { return settings_; }
   const Context& context() const { return context_; }
-  double rate() const { return rate_; }
   double line_rate() const { return as_double(context_.line_rate); }
   double bounded(double rate) const {
     return std::min(std::max(rate, as_double(config_.min_rate)), line_rate());
@@ -64,7 +60,8 @@ class RateController : public Controller {
 
   /// After the last packet, in 65,536ths of a nanosecond.
   int64_t gap() const {
-    const auto exact = static_cast<int64_t>(last_bytes_ * nanoseconds_per_byte_ * (1 << kFractionBits));
+    const auto exact =
+        static_cast<int64_t>(as_double(last_bytes_) * nanoseconds_per_byte_ * (1 << kFractionBits));
     return context_.whole_nanoseconds ? exact & ~kFractionMask : exact;
   }
 
@@ -77,21 +74,9 @@ class RateController : public Controller {
   const Config& config_;
   const Settings& settings_;
   double nanoseconds_per_byte_ = 0;
-  uint32_t last_bytes_ = 0;
+  uint64_t last_bytes_ = 0;
   uint32_t remainder_ = 0;
-  double rate_ = 0;
   Context context_;
-};
-
-/// Tells round trips apart: one ends when data that was sent after its start is acknowledged.
-class RoundTrips {
- public:
-  bool started() const { return end_ != 0; }
-  bool ended_by(const Feedback& feedback) const { return feedback.acknowledged > end_; }
-  void start_next(const Feedback& feedback) { end_ = std::max(end_, feedback.next_to_send); }
-
- private:
-  uint64_t end_ = 0;
 };
 
 }  // namespace verbena::engine::congestion

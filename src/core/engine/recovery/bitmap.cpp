@@ -24,9 +24,27 @@ bool Bitmap::cover(Span span) {
 
 BlockPool::Index Bitmap::block_of(uint64_t packet) const {
   if (packet >= limit() - kBits) return tail_;
-  BlockPool::Index index = head_;
-  for (uint64_t steps = (packet - base_) / kBits; steps > 0; --steps) index = pool_[index].next;
-  return index;
+  if (packet < base_ + kBits) return head_;
+  if (visited_at_ > packet) {
+    visited_ = head_;
+    visited_at_ = base_;
+  }
+  for (; visited_at_ + kBits <= packet; visited_at_ += kBits) visited_ = pool_[visited_].next;
+  return visited_;
+}
+
+void Bitmap::copy_to(uint64_t first, std::span<uint64_t> words) const {
+  const uint64_t from = std::max(first, base_);
+  const uint64_t end = std::min(first + 64 * words.size(), limit());
+  if (from >= end) return;
+  BlockPool::Index index = block_of(from);
+  for (uint64_t at = from / kBits * kBits; at < end; at += kBits, index = pool_[index].next) {
+    const uint64_t bits = pool_[index].bits >> (at < first ? first - at : 0);
+    const uint64_t offset = at < first ? 0 : at - first;
+    words[offset / 64] |= bits << offset % 64;
+    if (offset % 64 > 64 - kBits && offset / 64 + 1 < words.size())
+      words[offset / 64 + 1] |= bits >> (64 - offset % 64);
+  }
 }
 
 void Bitmap::assign(Span span, bool value) {
@@ -73,6 +91,7 @@ void Bitmap::erase_before(uint64_t packet) {
     pool_.give_back(head_);
     head_ = pool_[head_].next;
   }
+  if (visited_at_ < base_) visited_at_ = UINT64_MAX;
   erase({0, packet});
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <span>
 
 #include "core/engine/recovery/block_pool.hpp"
 
@@ -15,7 +15,8 @@ struct Span {
   bool empty() const { return first >= end; }
 };
 
-/// A set of packets, as a list of pool blocks. Its ends are reached at once, its middle by walking.
+/// A set of packets, as a list of pool blocks. Its ends are reached at once, its middle by walking from
+/// the head or from the last place reached.
 ///
 ///   base_                       base_ + 8 * blocks_
 ///   | head_ | --> | ... | --> | tail_ |
@@ -34,6 +35,8 @@ class Bitmap {
   void erase(Span span);
   bool contains(uint64_t packet) const;
 
+  /// Sets bit i of `words` if the packet `first` + i is a member.
+  void copy_to(uint64_t first, std::span<uint64_t> words) const;
   /// The first run of members, cut to `most` packets. Empty if there is none.
   Span first_run(uint64_t most) const;
   /// Erases all before `packet`, and returns their blocks.
@@ -71,6 +74,8 @@ class Bitmap {
   uint32_t blocks_ = 0;
   BlockPool::Index head_ = 0;
   BlockPool::Index tail_ = 0;
+  mutable BlockPool::Index visited_ = 0;
+  mutable uint64_t visited_at_ = UINT64_MAX;  ///< The first packet of that block.
 };
 
 }  // namespace verbena::engine

@@ -27,6 +27,8 @@ class HoldingArea {
  public:
   explicit HoldingArea(uint64_t capacity_bytes) : room_(capacity_bytes) {}
 
+  /// For other records that last only while packets are missing.
+  std::pmr::memory_resource* memory() { return &memory_; }
   bool has_room(const wire::Packet& packet) const { return cost(packet) <= room_; }
   /// There must be room, and nothing in that place.
   void put(const void* owner, uint64_t place, const wire::Packet& packet);

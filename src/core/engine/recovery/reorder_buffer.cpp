@@ -1,6 +1,7 @@
 #include "core/engine/recovery/reorder_buffer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace verbena::engine {
 
@@ -21,13 +22,7 @@ ReorderBuffer::Verdict ReorderBuffer::hold(const wire::Packet& packet, Span span
 
   const Span gap{end_, span.first};
   end_ = std::max(end_, span.end);
-  if (in_middle) {
-    newest_ = {};
-    held_.for_each_gap({expected, end_}, [&](Span hole) {
-      remember(hole);
-      return true;
-    });
-  }
+  history_is_stale_ |= in_middle;
   if (gap.empty()) return Verdict::kHeld;
   remember(gap);
   return Verdict::kHeldAfterNewHole;
@@ -70,7 +65,14 @@ void ReorderBuffer::clear() {
   }
 }
 
-wire::SelectiveNak ReorderBuffer::report(uint64_t expected) const {
+wire::SelectiveNak ReorderBuffer::report(uint64_t expected) {
+  if (std::exchange(history_is_stale_, false)) {
+    newest_ = {};
+    held_.for_each_gap({expected, end_}, [&](Span hole) {
+      remember(hole);
+      return true;
+    });
+  }
   wire::SelectiveNak nak{.span = static_cast<uint16_t>(end_ - expected)};
   size_t count = 0;
   for (const wire::Hole& hole : newest_) {

@@ -29,7 +29,11 @@ class ReorderBuffer {
   std::optional<HeldPacket> release(uint64_t expected);
   void clear();
 
-  wire::SelectiveNak report(uint64_t expected) const;
+  bool holds(uint64_t packet) const { return held_.contains(packet); }
+  /// Just past the highest packet held.
+  uint64_t end() const { return end_; }
+  void copy_bitmap(uint64_t first, std::span<uint64_t> words) const { held_.copy_to(first, words); }
+  wire::SelectiveNak report(uint64_t expected);
 
   /// The newest holes in the paper's 12 bytes: the low 16 bits of each one's first packet, and its length.
   using History = wire::SelectiveNak::Holes;
@@ -40,8 +44,9 @@ class ReorderBuffer {
 
   Bitmap held_;
   HoldingArea& area_;
-  uint64_t end_ = 0;  ///< Just past the highest packet held.
-  History newest_;    ///< Newest last; unused ones first.
+  uint64_t end_ = 0;               ///< Just past the highest packet held.
+  History newest_;                 ///< Newest last; unused ones first.
+  bool history_is_stale_ = false;  ///< A packet has fallen into a hole.
   bool ends_only_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/engine/queue_pair.hpp"
+#include "core/engine/recovery/round_trip.hpp"
 #include "core/engine/reliable/retries.hpp"
 #include "core/engine/transitions.hpp"
 
@@ -17,9 +18,17 @@ class AckTimer {
     // Twice and then four times as long, which is the most that IBA allows.
     const int doublings = backs_off ? std::min<int>(retries_.timeouts(), 2) : 0;
     started_at_ = now;
-    timeout_at_ =
-        timeout_after(now, queue_pair.attributes.timeout + doublings, queue_pair.device.config.min_timeout);
+    const Duration least = std::max(queue_pair.device.config.min_timeout, stretched_);
+    timeout_at_ = timeout_after(now, queue_pair.attributes.timeout + doublings, least);
   }
+  /// The round trip has been measured again.
+  void adapt(const QueuePair& queue_pair, const RoundTrip& round_trip) {
+    if (!queue_pair.device.config.adaptive_timeout) return;
+    stretched_ = std::min(round_trip.patience(round_trip.smoothed()),
+                          4 * wire::timeout_duration(queue_pair.attributes.timeout));
+  }
+  /// An answer came that brings no progress. The peer is still working through what it was sent.
+  void note_stale_answer(Time now) { started_at_ = now; }
   void stop() { timeout_at_ = kNever; }
   void note_progress(const QueuePair& queue_pair, bool more_in_flight, Time now) {
     retries_.reset();
@@ -33,6 +42,7 @@ class AckTimer {
   Verdict handle_timer(const QueuePair& queue_pair, Time now);
 
  private:
+  Duration stretched_{0};
   Time started_at_;
   Time timeout_at_ = kNever;
   Time resume_at_ = Time::min();

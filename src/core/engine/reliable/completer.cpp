@@ -12,6 +12,9 @@ Completer::Verdict Completer::handle(const wire::Packet& answer) {
   if (operation == wire::Operation::kSelectiveNak) return handle_selective_nak(answer, count);
   if (count + answer.count <= oldest || count + answer.count > stream_.highest) return Verdict::kStale;
   if (operation == wire::Operation::kAcknowledge) return handle_acknowledgement(answer.syndrome, count);
+  if (answer.trimmed) return handle_trimmed_response(count);
+  // The rest of a READ's response has also waited for what came before it.
+  if (wire::info(answer.opcode).has(wire::kFirst)) cause_ = count;
   if (count >= oldest) return handle_response(answer, count);
   return handle_response(wire::slice(answer, oldest - count, answer.count - (oldest - count)), oldest);
 }
@@ -32,6 +35,7 @@ Completer::Verdict Completer::handle_acknowledgement(wire::Syndrome syndrome, ui
   const uint64_t end = count + wire::is_ack(syndrome);
   const bool complete = complete_executed(end);
   if (wire::is_ack(syndrome)) [[likely]] {
+    cause_ = count;
     return complete ? Verdict::kCarryOn : handle_missing_response({end, end});
   }
   if (count < stream_.acknowledged) return Verdict::kCarryOn;
@@ -44,20 +48,45 @@ Completer::Verdict Completer::handle_acknowledgement(wire::Syndrome syndrome, ui
 
 Completer::Verdict Completer::handle_selective_nak(const wire::Packet& packet, uint64_t count) {
   Counters& counters = queue_pair_.device.counters;
+  const auto ack = wire::decode_selective_ack(packet);
   const auto nak = wire::decode_selective_nak(packet);
   const bool offered = queue_pair_.device.config.recovery.mode != Recovery::kGoBackN;
-  if (!nak || !offered || count + nak->span > stream_.highest) {
+  if ((!ack && !nak) || !offered || count + (ack ? ack->span() : nak->span) > stream_.highest) {
     ++counters.impossible_naks;
     return Verdict::kCarryOn;
   }
   ++counters.selective_naks_received;
+  if (ack) return handle_selective_ack(packet, *ack, count);
   if (count < stream_.executed) return Verdict::kCarryOn;
-  if (!complete_executed(count) && handle_missing_response({count, count}) == Verdict::kGoBack)
-    return Verdict::kGoBack;
+  if (!complete_reported(count)) return Verdict::kGoBack;
   if (stream_.next <= count) return Verdict::kCarryOn;
   // Otherwise the peer had our hello and we lack its answer, or the pool is short.
-  const bool marked = selective_ != nullptr && selective_->repair.handle_nak(*nak, count, stream_.next, now_);
-  return marked ? Verdict::kCarryOn : go_back_once();
+  return selective_ != nullptr && selective_->handle_nak(*nak, count, now_) ? Verdict::kCarryOn
+                                                                            : go_back_once();
+}
+
+Completer::Verdict Completer::handle_selective_ack(const wire::Packet& packet, const wire::SelectiveAck& ack,
+                                                   uint64_t count) {
+  const bool is_stale = count < stream_.executed;
+  if (!is_stale && !complete_reported(count)) return Verdict::kGoBack;
+  if (selective_ == nullptr) {
+    const bool has_gap = !is_stale && stream_.next > count && (packet.trimmed || ack.span() != 0);
+    return has_gap ? go_back_once() : Verdict::kCarryOn;
+  }
+  selective_->handle_ack(ack, count, now_);
+  const uint64_t cause = stream_.count_of(ack.cause);
+  if (packet.trimmed) return selective_->handle_trim(cause) ? Verdict::kCarryOn : Verdict::kGoBack;
+  if (!ack.duplicate && cause < stream_.highest) cause_ = cause;
+  return Verdict::kCarryOn;
+}
+
+bool Completer::complete_reported(uint64_t count) {
+  return complete_executed(count) || handle_missing_response({count, count}) != Verdict::kGoBack;
+}
+
+Completer::Verdict Completer::handle_trimmed_response(uint64_t count) {
+  if (selective_ != nullptr) return selective_->handle_trim(count) ? Verdict::kCarryOn : Verdict::kGoBack;
+  return count == stream_.acknowledged ? Verdict::kGoBack : go_back_once();
 }
 
 Completer::Verdict Completer::handle_response(const wire::Packet& packet, uint64_t count) {
@@ -77,8 +106,8 @@ Completer::Verdict Completer::hold_response(const wire::Packet& packet, uint64_t
     const Span span{count + i, count + i + 1};
     const auto verdict = selective_->early_responses.hold(wire::slice(packet, i), span, stream_.acknowledged);
     // One that finds no room is as good as lost.
-    if (verdict == ReorderBuffer::Verdict::kDropped) return handle_missing_response({span.end, span.end});
-    if (handle_missing_response(span) == Verdict::kGoBack) return Verdict::kGoBack;
+    selective_->handle_response(verdict == ReorderBuffer::Verdict::kDropped ? Span{span.end, span.end} : span,
+                                now_);
   }
   return Verdict::kCarryOn;
 }
@@ -115,8 +144,9 @@ bool Completer::take_response(const wire::Packet& packet) {
 }
 
 Completer::Verdict Completer::handle_missing_response(Span arrived) {
-  const bool marked = selective_ != nullptr && selective_->mark_missing_responses(stream_, arrived, now_);
-  return marked ? Verdict::kCarryOn : go_back_once();
+  if (selective_ == nullptr) return go_back_once();
+  selective_->handle_response(arrived, now_);
+  return Verdict::kCarryOn;
 }
 
 }  // namespace verbena::engine

@@ -8,7 +8,6 @@ Connection::Connection(QueuePair& queue_pair, const Route& route, bool would_ser
     : Timed(queue_pair.device.timers),
       queue_pair_(queue_pair),
       role_(would_serve ? Role::kWouldServe : Role::kUnused),
-      round_trip_(route.round_trip),
       greeting_(queue_pair, route, offered_features(queue_pair.device.config, would_serve)),
       requester_(queue_pair, route),
       responder_(queue_pair, route) {
@@ -26,10 +25,12 @@ void Connection::stay_stateful(Time now) {
 }
 
 void Connection::apply_features() {
-  if ((greeting_.own_features() & *greeting_.peer_features() & wire::kSelectiveRecovery) == 0) return;
+  const uint32_t common = greeting_.own_features() & *greeting_.peer_features();
+  if ((common & wire::kSelectiveRecovery) == 0) return;
   ++queue_pair_.device.counters.selective_connections;
-  requester_.enable_selective(round_trip_);
-  responder_.enable_selective();
+  const Route route = queue_pair_.route();
+  requester_.enable_selective(route);
+  responder_.enable_selective(route, (common & wire::kSelectiveAcks) != 0);
 }
 
 void Connection::handle_hello(const wire::Hello& hello, Time now) {
@@ -58,7 +59,11 @@ void Connection::handle_packet(const wire::Packet& packet, Time now) {
   }
   role_ = Role::kStateful;
   queue_pair_.device.touch(queue_pair_.number);
+  if (Notifier::concerns(queue_pair_.device.config, packet)) [[unlikely]] {
+    notify(packet, now);
+  }
   if (!wire::info(packet.opcode).is_request()) {
+    if (packet.opcode == wire::Opcode::kCongestionNotification) return handle_notification(packet, now);
     if (queue_pair_.state() != State::kReadyToReceive) requester_.handle_answer(packet, now);
     return;
   }
@@ -67,8 +72,21 @@ void Connection::handle_packet(const wire::Packet& packet, Time now) {
   responder_.handle_request(packet, now);
 }
 
+void Connection::notify(const wire::Packet& packet, Time now) {
+  if (!notifier_) notifier_ = std::make_unique<Notifier>(queue_pair_);
+  notifier_->handle_packet(packet, now);
+}
+
+void Connection::handle_notification(const wire::Packet& packet, Time now) {
+  queue_pair_.device.counters.cnps_received += packet.demand == 0;
+  requester_.handle_notification(packet, now);
+  // A peer like us slows its READs down itself.
+  if (requester_.is_controlled() && !greeting_.peer_features()) responder_.slow_responses(now);
+}
+
 void Connection::stop(Time now) {
   cancel_alarm();
+  notifier_.reset();
   queue_pair_.device.stateful_connections -= role_ != Role::kWouldServe;
   requester_.stop();
   responder_.stop(now);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/engine/reliable/greeting.hpp"
+#include "core/engine/reliable/notifier.hpp"
 #include "core/engine/reliable/requester.hpp"
 #include "core/engine/reliable/responder.hpp"
 
@@ -19,19 +20,22 @@ class Connection final : public Transport, Timed {
   void stop(Time now) override;
   Role role() const override { return role_; }
   void report_progress(Psn& send, Psn& receive) const override;
+  FlowState flow_state() const override { return requester_.flow_state(); }
 
  private:
   void handle_timer(Time now) override;
   void apply_features();
+  [[gnu::noinline]] void notify(const wire::Packet& packet, Time now);
+  [[gnu::noinline]] void handle_notification(const wire::Packet& packet, Time now);
   void stay_stateful(Time now);
 
   QueuePair& queue_pair_;
   Role role_;
   bool dropped_request_ = false;
-  Duration round_trip_;
   Greeting greeting_;
   Requester requester_;
   Responder responder_;
+  std::unique_ptr<Notifier> notifier_;  ///< Made for the first packet that concerns it.
 };
 
 }  // namespace verbena::engine

@@ -1,5 +1,6 @@
 #include "core/engine/reliable/replies.hpp"
 
+#include "core/engine/congestion/config.hpp"
 #include "core/engine/transfer.hpp"
 
 namespace verbena::engine {
@@ -12,10 +13,16 @@ bool is_response(const Replies::Reply& reply) {
   return wire::info(reply.opcode).operation == wire::Operation::kReadResponse;
 }
 
+/// A trimmed duplicate is answered like any other.
+bool answers_trim(const Replies::Reply& reply, const wire::Packet& request) {
+  return request.trimmed && !reply.replaceable;
+}
+
 }  // namespace
 
 Replies::Replies(QueuePair& queue_pair, const Route& route)
-    : queue_pair_(queue_pair),
+    : Timed(queue_pair.device.timers),
+      queue_pair_(queue_pair),
       lane_(queue_pair.device.lanes[route.lane]),
       ack_lane_(queue_pair.device.lanes[route.ack_lane]) {}
 
@@ -23,6 +30,7 @@ bool Replies::full() const { return waiting_.size() >= kMaxWaitingReplies; }
 
 void Replies::stop() {
   unlink();
+  cancel_alarm();
   waiting_.clear();
 }
 
@@ -37,21 +45,41 @@ void Replies::fill(wire::Packet& packet, const Reply& reply) const {
 
 void Replies::acknowledge(const Reply& reply, const wire::Packet& request, Time now) {
   if (!waiting_.empty()) [[unlikely]] {
-    if (reply.replaceable && waiting_.back().replaceable) waiting_.pop_back();
-    if (!full() || reply.failure != Outcome::kDone) waiting_.push_back(reply);
+    Reply echoing = reply;
+    echoing.marked = request.congestion_experienced;
+    echoing.trimmed = answers_trim(reply, request);
+    if (reply.replaceable && waiting_.back().replaceable) {
+      echoing.marked |= waiting_.back().marked;
+      waiting_.pop_back();
+    }
+    if (!full() || reply.failure != Outcome::kDone) waiting_.push_back(echoing);
     return;
   }
   wire::Packet* packet = may_replace(reply) ? ack_lane_.find_control(replaceable_position_) : nullptr;
   if (packet == nullptr) {
     packet = &ack_lane_.append_control();
     replaceable_position_ = may_replace(reply) ? ack_lane_.last_control_position() : UINT64_MAX;
-    packet->sent_at = request.sent_at;
     packet->entropy = request.entropy;
     if (request.telemetry != nullptr) ack_lane_.attach_telemetry(*request.telemetry);
   }
   fill(*packet, reply);
+  packet->trimmed = answers_trim(reply, request);
   packet->congestion_echo |= request.congestion_experienced;
   if (reply.failure != Outcome::kDone) queue_pair_.fail(now, event_of(reply.failure));
+}
+
+void Replies::keep_last() {
+  replaceable_position_ = UINT64_MAX;
+  if (!waiting_.empty()) waiting_.back().replaceable = false;
+}
+
+void Replies::handle_notification(Time now) {
+  if (!pacer_) pacer_ = congestion::make_notified_pacer(queue_pair_.attributes.mtu);
+  pacer_->handle_notification(now);
+}
+
+void Replies::handle_timer(Time /*now*/) {
+  if (!waiting_.empty()) lane_.wake(*this);
 }
 
 Psn Replies::end_of(const Reply& reply) const {
@@ -80,20 +108,27 @@ void Replies::respond(const Reply& reply) {
 
 Turn Replies::take_turn(PacketSink& sink, Time now) {
   Reply& reply = waiting_.front();
-  if (is_response(reply)) return send_response(reply, sink);
-  wire::Packet packet;
+  if (is_response(reply)) return send_response(reply, sink, now);
+  wire::Packet packet{.congestion_echo = reply.marked};
   fill(packet, reply);
+  packet.trimmed = reply.trimmed;
   sink.send(packet);
   waiting_.pop_front();
   if (reply.failure != Outcome::kDone) queue_pair_.fail(now, event_of(reply.failure));
   return waiting_.empty() ? Turn::kIdle : Turn::kMore;
 }
 
-Turn Replies::send_response(Reply& reply, PacketSink& sink) {
+Turn Replies::send_response(Reply& reply, PacketSink& sink, Time now) {
+  if (pacer_ && now < pacer_->release_time()) {
+    set_alarm(pacer_->release_time());
+    return Turn::kIdle;
+  }
   Segment& source = reply.source;
   wire::Packet packet{.mtu = queue_pair_.attributes.mtu};
   fill(packet, reply);
   packet.length = std::min(source.length, burst_room(sink, packet.mtu));
+  if (pacer_)
+    packet.length = std::min<uint64_t>(packet.length, pacer_->burst_packets(packet.mtu) * packet.mtu);
   packet.count = wire::packets_for(packet.length, packet.mtu);
   const bool last = packet.length == source.length;
   packet.opcode = wire::message_opcode(wire::Service::kReliable, wire::Operation::kReadResponse,
@@ -114,6 +149,7 @@ Turn Replies::send_response(Reply& reply, PacketSink& sink) {
              .msn = reply.msn};
     return Turn::kMore;
   }
+  if (pacer_) pacer_->handle_sent({packet.length, packet.count}, now);
   if (last) {
     waiting_.pop_front();
     return waiting_.empty() ? Turn::kIdle : Turn::kMore;

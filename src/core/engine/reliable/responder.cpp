@@ -3,6 +3,7 @@
 namespace verbena::engine {
 
 using wire::Operation;
+using Cause = SelectiveResponder::Cause;
 
 Responder::Responder(QueuePair& queue_pair, const Route& route)
     : queue_pair_(queue_pair),
@@ -10,10 +11,8 @@ Responder::Responder(QueuePair& queue_pair, const Route& route)
       placement_(queue_pair),
       replies_(queue_pair, route) {}
 
-void Responder::enable_selective() {
-  Device& device = queue_pair_.device;
-  early_ = std::make_unique<ReorderBuffer>(device.receive_pool, device.holding_area,
-                                           device.config.recovery.mode == Recovery::kMeloPaper);
+void Responder::enable_selective(const Route& route, bool sends_bitmaps) {
+  selective_ = std::make_unique<SelectiveResponder>(queue_pair_.device, route, sends_bitmaps);
 }
 
 uint32_t Responder::psns_of(const wire::Packet& packet) const {
@@ -25,7 +24,9 @@ void Responder::handle_request(const wire::Packet& packet, Time now) {
   if (failing_) return;
   last_request_at_ = now;
   const int32_t ahead = packet.psn - expected();
-  if (ahead == 0) [[likely]] {
+  if (packet.trimmed) [[unlikely]] {
+    handle_trimmed(packet, ahead, now);
+  } else if (ahead == 0) [[likely]] {
     handle_in_order(packet, now);
   } else if (ahead > 0) {
     handle_early(packet, ahead, now);
@@ -45,19 +46,40 @@ void Responder::handle_partly_new(const wire::Packet& packet, uint32_t behind, T
 [[gnu::flatten]] void Responder::handle_in_order(const wire::Packet& packet, Time now) {
   if (!execute(packet, now)) return;
   if (holds_packets()) [[unlikely]] {
-    if (execute_held(now)) acknowledge(packet, false, now);
-  } else if (packet.ack_request && wire::info(packet.opcode).operation <= Operation::kWrite) {
-    acknowledge(packet, false, now);
+    execute_held(packet, now);
+  } else if (expected_ == first_trimmed_) [[unlikely]] {
+    ask_to_go_back(packet, now);
+  } else if ((packet.ack_request || (packet.congestion_experienced && selective_)) &&
+             wire::info(packet.opcode).operation <= Operation::kWrite) {
+    acknowledge(packet, now);
   }
 }
 
-bool Responder::execute_held(Time now) {
-  while (const auto held = early_->release(expected_)) {
-    const wire::Packet& packet = held->packet();
-    const bool overtaken = packet.psn + psns_of(packet) - expected() <= 0;
-    if (!overtaken && !execute(packet, now)) return false;
+void Responder::execute_held(const wire::Packet& packet, Time now) {
+  bool asked = selective_->reports_each_packet() || packet.ack_request || packet.congestion_experienced;
+  while (const auto held = selective_->early.release(expected_)) {
+    const wire::Packet& request = held->packet();
+    const bool overtaken = request.psn + psns_of(request) - expected() <= 0;
+    if (!overtaken && !execute(request, now)) return;
+    asked |= request.ack_request;
   }
-  return true;
+  if (asked) report(packet, Cause::kArrival, now);
+}
+
+void Responder::handle_trimmed(const wire::Packet& packet, int32_t ahead, Time now) {
+  if (ahead < 0) return handle_duplicate(packet, now);
+  if (selective_ && selective_->sends_bitmaps() && !awaiting_resend_)
+    return report(packet, Cause::kTrimmed, now);
+  // A header overtakes the packets before it, so the NAK waits for them. Until the requester has gone back,
+  // headers come in rising order, and its first NAK covers them.
+  const uint64_t count = expected_ + ahead;
+  const bool is_resend = std::exchange(last_trimmed_, count) >= count;
+  if (ahead == 0) {
+    awaiting_resend_ = false;
+    ask_to_go_back(packet, now);
+  } else if (!awaiting_resend_ || is_resend) {
+    first_trimmed_ = first_trimmed_ > expected_ ? std::min(first_trimmed_, count) : count;
+  }
 }
 
 bool Responder::execute(const wire::Packet& packet, Time now) {
@@ -122,7 +144,7 @@ void Responder::answer_atomic(const wire::Packet& packet, uint64_t original, Tim
 void Responder::refuse_request(Outcome outcome, const wire::Packet& packet, Time now) {
   Counters& counters = queue_pair_.device.counters;
   Replies::Reply nak{.psn = packet.psn, .msn = msn_};
-  if (early_) early_->clear();
+  if (selective_) selective_->clear();
   if (outcome == Outcome::kNotReady) {
     ++counters.rnr_naks_sent;
     nak.syndrome = wire::rnr_nak(queue_pair_.attributes.min_rnr_timer);
@@ -152,8 +174,7 @@ void Responder::handle_duplicate(const wire::Packet& packet, Time now) {
   } else if (operation > Operation::kWrite) {
     if (const auto original = atomics_.find(packet.psn)) answer_atomic(packet, *original, now);
   } else {
-    saw_duplicate_ = true;
-    acknowledge(packet, false, now);
+    selective_ ? report(packet, Cause::kDuplicate, now) : acknowledge(packet, now);
   }
 }
 
@@ -161,25 +182,32 @@ void Responder::handle_early(const wire::Packet& packet, uint32_t ahead, Time no
   using enum ReorderBuffer::Verdict;
   Device& device = queue_pair_.device;
   device.counters.out_of_order_received += packet.count;
-  if (!early_ || awaiting_resend_) return ask_to_go_back(packet, now);
+  if (!selective_ || awaiting_resend_) return ask_to_go_back(packet, now);
 
-  bool new_hole = false;
-  bool duplicate = false;
+  Cause cause = Cause::kArrival;
+  const bool fills_hole = !selective_->early.empty() && expected_ + ahead < selective_->early.end();
   for (uint32_t i = 0; i < packet.count; ++i) {
     const wire::Packet single = wire::slice(packet, i);
-    const uint64_t first = expected_ + ahead + i;
-    const auto verdict = early_->hold(single, {first, first + psns_of(single)}, expected_);
-    new_hole |= verdict == kHeldAfterNewHole;
-    duplicate |= verdict == kDuplicate;
+    const Span span{expected_ + ahead + i, expected_ + ahead + i + psns_of(single)};
+    if (!selective_->fits_report(span, expected_)) {
+      if (selective_->owes_report())
+        report({.psn = Psn(span.first), .entropy = packet.entropy}, Cause::kArrival, now);
+      replies_.keep_last();
+      selective_->start_report();
+    }
+    const auto verdict = selective_->hold(single, span, expected_);
+    if (verdict == kHeldAfterNewHole) cause = Cause::kNewHole;
+    if (verdict == kDuplicate && cause != Cause::kNewHole) cause = Cause::kDuplicate;
   }
-  saw_duplicate_ |= duplicate;
-  if (early_->empty()) return ask_to_go_back(packet, now);  // No room: this is go-back-N.
-  const bool chatty = device.config.recovery.mode == Recovery::kSelective;
-  if (new_hole || (chatty && (packet.ack_request || duplicate))) {
-    acknowledge(packet, new_hole, now);
-  } else if (packet.congestion_experienced && !chatty) {
+  if (selective_->early.empty()) return ask_to_go_back(packet, now);  // No room: this is go-back-N.
+  if (device.config.recovery.mode == Recovery::kMeloPaper) {
+    if (cause == Cause::kNewHole) return report(packet, cause, now);
     // No acknowledgement will echo this mark until the gap closes, and the sender must slow down before.
-    replies_.acknowledge({.opcode = wire::Opcode::kCongestionNotification}, packet, now);
+    if (packet.congestion_experienced)
+      replies_.acknowledge({.opcode = wire::Opcode::kCongestionNotification}, packet, now);
+  } else if (packet.ack_request || packet.congestion_experienced || cause == Cause::kDuplicate ||
+             (selective_->reports_each_packet() && (cause == Cause::kNewHole || fills_hole))) {
+    report(packet, cause, now);
   }
 }
 
@@ -187,32 +215,38 @@ void Responder::ask_to_go_back(const wire::Packet& request, Time now) {
   if (awaiting_resend_ && now < nak_repeat_at_) return;
   const Duration interval = queue_pair_.device.config.recovery.nak_interval;
   awaiting_resend_ = true;
+  first_trimmed_ = UINT64_MAX;
   nak_repeat_at_ = interval == Duration::zero() ? kNever : now + interval;
   ++queue_pair_.device.counters.naks_sent;
   replies_.acknowledge({.syndrome = wire::Syndrome::kSequenceError, .psn = expected(), .msn = msn_}, request,
                        now);
 }
 
-void Responder::acknowledge(const wire::Packet& request, bool names_new_hole, Time now) {
-  Replies::Reply reply{.replaceable = !names_new_hole, .psn = expected() - 1, .msn = msn_};
-  if (holds_packets() &&
-      (names_new_hole || queue_pair_.device.config.recovery.mode == Recovery::kSelective)) {
-    wire::SelectiveNak nak = early_->report(expected_);
-    nak.saw_duplicate = std::exchange(saw_duplicate_, false);
-    reply.opcode = wire::Opcode::kSelectiveNak;
-    reply.syndrome = wire::Syndrome::kSequenceError;
-    reply.psn = expected();
-    reply.words = wire::encode_selective_nak(nak);
-    ++queue_pair_.device.counters.selective_naks_sent;
-  }
-  replies_.acknowledge(reply, request, now);
+void Responder::acknowledge(const wire::Packet& request, Time now) {
+  replies_.acknowledge({.replaceable = true, .psn = expected() - 1, .msn = msn_}, request, now);
+}
+
+void Responder::report(const wire::Packet& request, Cause cause, Time now) {
+  const auto words = selective_->make_report(request.psn + (request.count - 1), cause, expected_);
+  if (!words) return acknowledge(request, now);
+  ++queue_pair_.device.counters.selective_naks_sent;
+  // A later report says all that this one does, unless it names a hole or a packet of its own.
+  const bool replaceable =
+      cause != Cause::kTrimmed && (cause != Cause::kNewHole || selective_->sends_bitmaps());
+  replies_.acknowledge({.opcode = wire::Opcode::kSelectiveNak,
+                        .syndrome = wire::Syndrome::kSequenceError,
+                        .replaceable = replaceable,
+                        .psn = expected(),
+                        .msn = msn_,
+                        .words = *words},
+                       request, now);
 }
 
 void Responder::stop(Time now) {
   Device& device = queue_pair_.device;
   replies_.stop();
   placement_.stop(now);
-  if (early_) early_->clear();
+  if (selective_) selective_->clear();
   if (failing_ || last_request_at_ <= now - device.config.linger) return;
   wire::Packet ack{.opcode = wire::Opcode::kAcknowledge, .psn = expected() - 1, .msn = msn_};
   queue_pair_.address(ack);

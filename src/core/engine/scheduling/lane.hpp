@@ -63,6 +63,7 @@ class Lane {
   Lane(LaneId id, uint64_t& busy) : bit_(uint64_t{1} << static_cast<uint32_t>(id) % 64), busy_(busy) {}
 
   LaneConfig config;
+  Duration probe_margin = Duration::max();  ///< What its senders have learnt; see ProbeTimer.
 
   /// Gives the sender a turn, unless it already waits for one.
   void wake(Sender& sender) {

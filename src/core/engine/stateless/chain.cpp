@@ -19,52 +19,52 @@ Chain::Chain(ClientLink& link, Owner& owner, bool for_server)
       owner_(owner),
       lane_(link.queue_pair.device.lanes[link.route.lane]),
       for_server_(for_server),
-      silence_(link.queue_pair, link.route.round_trip),
-      window_(lane_),
-      congestion_(link.queue_pair.device.host.make_controller(link.queue_pair.number,
-                                                              link.queue_pair.attributes.path)) {}
+      timer_(link.queue_pair, link.route),
+      throttle_(lane_, link.queue_pair.attributes.mtu) {
+  const QueuePair& queue_pair = link.queue_pair;
+  throttle_.start(queue_pair.device.host.make_controller(queue_pair.number, queue_pair.attributes),
+                  timer_.round_trip);
+}
 
 void Chain::stop() {
   unlink();
   cancel_alarm();
-  window_.release();
+  throttle_.stop();
 }
 
 std::optional<Turn> Chain::held_back(Time now) {
-  if (next_ - answered() >= link_.context.window) return Turn::kIdle;
-  if (window_.shut()) return window_.filled_alone() ? Turn::kIdle : Turn::kNeedsWindow;
-  if (!congestion_) return std::nullopt;
-  if (next_bytes_ - answered_bytes_ >= congestion_->window()) return Turn::kIdle;
-  if (now >= congestion_->release_time()) return std::nullopt;
-  set_alarm(congestion_->release_time());
+  if (sequence_.in_flight() >= link_.context.window) return Turn::kIdle;
+  if (const auto turn = throttle_.held_back()) return turn;
+  if (now >= throttle_.release_time()) return std::nullopt;
+  set_alarm(throttle_.release_time());
   return Turn::kIdle;
 }
 
 Turn Chain::take_turn(PacketSink& sink, Time now) {
   if (paused_ || link_.renewing) return Turn::kIdle;
-  if (std::exchange(probe_due_, false) && next_ > answered()) {
+  if (std::exchange(probe_due_, false) && sequence_.in_flight() != 0) {
     // The last packet draws an answer, or a refusal if one before it is missing.
-    if (!send(next_ - 1, true, sink, now)) go_back(now);
+    if (!send(sequence_.next - 1, true, sink, now)) go_back(now);
     return stopped() ? Turn::kIdle : Turn::kMore;
   }
-  if (next_ == steps_.tail_position()) {
+  if (sequence_.next == steps_.tail_position()) {
     Step step;
     if (!owner_.next_step(step, now)) return Turn::kIdle;
     steps_.push_back(step);
   }
   if (const auto turn = held_back(now)) return *turn;
 
-  Step& step = steps_.at_position(next_);
+  Step& step = steps_.at_position(sequence_.next);
   step.ticket = link_.context.ticket;
   // What fills a window must ask for the answer that opens it.
-  const bool fills = next_ + 1 - answered() >= link_.context.window ||
-                     (window_.limited() && window_.room(step.length + 1) <= 2) ||
-                     (congestion_ && next_bytes_ + step.length - answered_bytes_ >= congestion_->window());
-  if (!send(next_, fills, sink, now)) return Turn::kIdle;
+  const bool fills = sequence_.in_flight() + 1 >= link_.context.window || throttle_.room() <= 1;
+  const Span sent{sequence_.next, sequence_.next + 1};
+  if (!send(sent.first, fills, sink, now)) return Turn::kIdle;
+  if (sequence_.resends_in(sent) == 0) timer_.round_trip.note_sent(sent, since_ack_request_ == 0, now);
+  sequence_.advance(sent.end);
   next_bytes_ += step.length;
-  highest_ = std::max(highest_, ++next_);
-  if (since_ack_request_ == 0) silence_.round_trip.note_sent(next_, now);
-  update_window(now);
+  throttle_.note_sent({1, step.length}, now);
+  set_alarm(throttle_.deadline());
   rouse(now);
   return step.last ? Turn::kMore : Turn::kMidMessage;
 }
@@ -73,10 +73,10 @@ bool Chain::send(uint64_t position, bool must_ask, PacketSink& sink, Time now) {
   QueuePair& queue_pair = link_.queue_pair;
   const Context& context = link_.context;
   const Step& step = steps_.at_position(position);
-  wire::Packet packet{.opcode = step.is_put ? kPut : kGet, .psn = Psn(position), .sent_at = now};
+  wire::Packet packet{.opcode = step.is_put ? kPut : kGet, .psn = Psn(position)};
   queue_pair.address(packet);
   // Resends all ask, so that a round that ends early still makes progress.
-  packet.ack_request = must_ask || step.last || !step.is_put || position < highest_ ||
+  packet.ack_request = must_ask || step.last || !step.is_put || position < sequence_.highest ||
                        ++since_ack_request_ >= queue_pair.device.config.ack_interval;
   if (packet.ack_request) since_ack_request_ = 0;
   DataHeader header{.token = context.token ^ (step.granted ? step.target.tag : context.domain_tag),
@@ -98,8 +98,10 @@ bool Chain::send(uint64_t position, bool must_ask, PacketSink& sink, Time now) {
     owner_.handle_unreadable(step, now);
     return false;
   }
-  if (position < highest_) queue_pair.count_resent(1);
-  if (congestion_) congestion_->handle_sent(packet, now);
+  if (position < sequence_.highest) {
+    queue_pair.count_resent(1);
+    timer_.round_trip.note_resent({position, position + 1});
+  }
   return true;
 }
 
@@ -107,7 +109,7 @@ void Chain::handle_answer(const wire::Packet& packet, const DataHeader& header, 
   link_.context.ticket = std::max(link_.context.ticket, header.ticket);
   const int32_t ahead = packet.psn - Psn(answered());
   const uint64_t position = answered() + ahead;
-  if (header.round != round_ || ahead < 0 || position >= next_) return;
+  if (header.round != round_ || ahead < 0 || position >= sequence_.next) return;
   const Step step = steps_.at_position(position);
   if (packet.opcode != (step.is_put ? kPutAnswer : kGetAnswer) ||
       (header.verdict == Verdict::kDone && packet.length != (step.is_put ? 0 : step.length))) {
@@ -115,18 +117,19 @@ void Chain::handle_answer(const wire::Packet& packet, const DataHeader& header, 
     return;
   }
 
-  silence_.note_arrived(position + 1, now);
   if (header.verdict == Verdict::kDone) [[likely]] {
     if (!finish_until(position + 1, packet, now)) return;
     last_put_ = header.after;
-    silence_.end(next_ > answered(), now);
-    set_alarm(silence_.deadline());
-    update_window(now);
-    if (congestion_) congestion_->handle_feedback({packet, answered_bytes_, next_bytes_}, now);
+    const Duration round_trip = timer_.note_progress(answered(), sequence_.in_flight() != 0, now);
+    const bool marked = packet.congestion_echo || (packet.congestion_experienced && packet.length != 0);
+    throttle_.note_answer({answered_bytes_, next_bytes_, marked, round_trip, packet.telemetry},
+                          {answered(), answered_bytes_},
+                          {sequence_.in_flight(), next_bytes_ - answered_bytes_}, timer_.round_trip, now);
+    set_alarm(std::min(timer_.deadline(now), throttle_.deadline()));
     return wake();
   }
   ++link_.queue_pair.device.counters.naks_received;
-  go_back(now);
+  header.verdict == Verdict::kRetry&& ahead > 0 ? handle_gap(now) : go_back(now);
   if (header.verdict == Verdict::kRenew) {
     if (!std::exchange(link_.renewing, true)) link_.channel.push({.kind = Kind::kRenew});
   } else if (header.verdict != Verdict::kRetry && ahead == 0) {
@@ -140,7 +143,7 @@ bool Chain::finish_until(uint64_t end, const wire::Packet& answer, Time now) {
   // answer to a step says when the last put up to that step ran.
   for (uint64_t position = answered(); position + 1 < end; ++position) {
     if (!steps_.at_position(position).is_put) {
-      go_back(now);
+      handle_gap(now);
       return false;
     }
   }
@@ -154,6 +157,7 @@ bool Chain::finish_until(uint64_t end, const wire::Packet& answer, Time now) {
       return false;
     }
     steps_.pop_front();
+    sequence_.acknowledge(steps_.head_position());
     answered_bytes_ += step.length;
     if (stopped()) return false;
   }
@@ -163,35 +167,36 @@ bool Chain::finish_until(uint64_t end, const wire::Packet& answer, Time now) {
 void Chain::go_back(Time now) {
   if (stopped()) return;
   ++round_;
-  silence_.round_trip.note_resent(answered(), highest_);
-  next_ = answered();
+  sequence_.go_back();
   next_bytes_ = answered_bytes_;
-  silence_.end(false, now);
-  update_window(now);
+  timer_.stop();
+  throttle_.set_in_flight({}, now);
   wake();
 }
 
-void Chain::update_window(Time now) {
-  if (!window_.limited()) return;
-  window_.set_in_flight(next_ - answered(), next_bytes_ - answered_bytes_, now);
-  set_alarm(window_.stale_at());
+void Chain::handle_gap(Time now) {
+  const uint64_t bytes = next_bytes_ - answered_bytes_;
+  go_back(now);
+  timer_.note_loss();
+  throttle_.note_loss(bytes, false, now);
 }
 
 void Chain::rouse(Time now) {
-  if (next_ == answered()) return;
-  silence_.begin(now);
-  set_alarm(silence_.deadline());
+  if (sequence_.in_flight() == 0) return;
+  timer_.start(now);
+  set_alarm(timer_.deadline(now));
 }
 
 void Chain::handle_timer(Time now) {
-  if (silence_.handle_timer(now)) {
+  const ResendTimer::Verdict verdict = timer_.handle_timer(now);
+  if (stopped()) return;
+  if (verdict != ResendTimer::Verdict::kWait) {
     probe_due_ = true;
-    silence_.round_trip.note_resent(next_ - 1, next_);
     unlink();  // A probe does not wait for the window.
   }
-  if (stopped()) return;
-  if (now >= window_.stale_at()) window_.release();
-  set_alarm(std::min(silence_.deadline(), window_.stale_at()));
+  if (verdict == ResendTimer::Verdict::kTimeout) throttle_.note_timeout(now);
+  throttle_.handle_timer(now);
+  set_alarm(std::min(timer_.deadline(now), throttle_.deadline()));
   wake();
 }
 

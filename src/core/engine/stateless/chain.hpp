@@ -5,8 +5,7 @@
 #include <span>
 
 #include "core/base/ring.hpp"
-#include "core/engine/congestion/controller.hpp"
-#include "core/engine/reliable/window.hpp"
+#include "core/engine/reliable/throttle.hpp"
 #include "core/engine/stateless/control_channel.hpp"
 
 namespace verbena::engine::stateless {
@@ -68,6 +67,7 @@ class Chain final : Sender, Timed {
   }
   void rouse(Time now);
   void stop();
+  FlowState flow_state() const { return throttle_.state(timer_.round_trip); }
 
  private:
   Turn take_turn(PacketSink& sink, Time now) override;
@@ -77,8 +77,9 @@ class Chain final : Sender, Timed {
   bool send(uint64_t position, bool must_ask, PacketSink& sink, Time now);
   /// Finishes the steps before `end`. False if it went back, or the queue pair failed.
   bool finish_until(uint64_t end, const wire::Packet& answer, Time now);
-  void update_window(Time now);
-  uint64_t answered() const { return steps_.head_position(); }
+  /// A packet or its answer was lost.
+  void handle_gap(Time now);
+  uint64_t answered() const { return sequence_.acknowledged; }
   bool stopped() const { return link_.queue_pair.state() == State::kError; }
 
   ClientLink& link_;
@@ -90,14 +91,12 @@ class Chain final : Sender, Timed {
   uint16_t round_ = 0;
   uint32_t since_ack_request_ = 0;
   Ring<Step> steps_;
-  uint64_t next_ = 0;
-  uint64_t highest_ = 0;
+  GoBackN sequence_;  ///< Of positions among the steps.
   uint64_t next_bytes_ = 0;
   uint64_t answered_bytes_ = 0;
   uint64_t last_put_ = 0;  ///< When the server ran the last put that it has answered.
-  Silence silence_;
-  Window window_;
-  std::unique_ptr<congestion::Controller> congestion_;
+  ResendTimer timer_;
+  Throttle throttle_;
 };
 
 }  // namespace verbena::engine::stateless

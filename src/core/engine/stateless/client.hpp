@@ -15,6 +15,7 @@ class Client final : public Transport {
   void handle_packet(const wire::Packet& packet, Time now) override;
   void stop(Time now) override;
   Role role() const override { return Role::kStateless; }
+  FlowState flow_state() const override { return own_.chain.flow_state(); }
 
  private:
   Client(QueuePair& queue_pair, const Route& route, uint64_t token);

@@ -13,7 +13,7 @@ ControlChannel::ControlChannel(QueuePair& queue_pair, const Route& route, wire::
       queue_pair_(queue_pair),
       lane_(queue_pair.device.lanes[route.lane]),
       opcode_(opcode),
-      silence_(queue_pair, route.round_trip) {}
+      timer_(queue_pair, route) {}
 
 uint64_t ControlChannel::push(const Message& message) {
   encode(message, outbox_.append());
@@ -22,11 +22,11 @@ uint64_t ControlChannel::push(const Message& message) {
 }
 
 bool ControlChannel::may_send() const {
-  return next_ < std::min(outbox_.tail_position(), delivered() + kMaxMessagesInFlight);
+  return sequence_.next < std::min(outbox_.tail_position(), delivered() + kMaxMessagesInFlight);
 }
 
 wire::Packet ControlChannel::make_packet(wire::Opcode opcode) {
-  wire::Packet packet{.opcode = opcode, .psn = Psn(next_)};
+  wire::Packet packet{.opcode = opcode, .psn = Psn(sequence_.next)};
   queue_pair_.address(packet);
   encode(receipt, packet);
   owes_receipt_ = receipt.gap = false;
@@ -38,18 +38,16 @@ Turn ControlChannel::take_turn(PacketSink& sink, Time now) {
     if (owes_receipt_) sink.send(make_packet(kEventAck));
     return Turn::kIdle;
   }
-  const std::vector<std::byte>& bytes = outbox_.at_position(next_);
+  const std::vector<std::byte>& bytes = outbox_.at_position(sequence_.next);
   wire::Packet packet = make_packet(opcode_);
   packet.payload = bytes.data();
   packet.length = bytes.size();
   sink.send(packet);
-  if (++next_ > highest_) {
-    highest_ = next_;
-    silence_.round_trip.note_sent(next_, now);
-  } else {
-    queue_pair_.count_resent(1);
-    silence_.round_trip.note_resent(next_ - 1, highest_);
-  }
+  const Span sent{sequence_.next, sequence_.next + 1};
+  queue_pair_.count_resent(sequence_.resends_in(sent));
+  sequence_.resends_in(sent) == 0 ? timer_.round_trip.note_sent(sent, true, now)
+                                  : timer_.round_trip.note_resent(sent);
+  sequence_.advance(sent.end);
   rouse(now);
   return may_send() ? Turn::kMore : Turn::kIdle;
 }
@@ -61,19 +59,20 @@ std::optional<Receipt> ControlChannel::handle_receipt(const wire::Packet& packet
     return std::nullopt;
   }
   const int32_t taken = theirs.next_message - Psn(delivered());
-  if (taken > 0 && delivered() + taken > highest_) {
+  if (taken > 0 && delivered() + taken > sequence_.highest) {
     ++queue_pair_.device.counters.malformed_packets;
     return std::nullopt;
   }
   if (taken > 0) {
     for (int32_t i = 0; i < taken; ++i) outbox_.pop_front();
-    next_ = std::max(next_, delivered());
-    silence_.note_arrived(delivered(), now);
-    silence_.end(highest_ > delivered(), now);
+    sequence_.acknowledge(outbox_.head_position());
+    timer_.note_progress(delivered(), sequence_.highest > delivered(), now);
     if (may_send()) lane_.wake(*this);
   }
-  // Each later message draws the same complaint, so go back only once for each gap.
-  if (theirs.gap && taken >= 0 && went_back_at_ != delivered()) go_back();
+  if (theirs.gap && taken >= 0 && sequence_.gap_is_news()) {
+    timer_.note_loss();
+    go_back();
+  }
   rouse(now);
   return theirs;
 }
@@ -93,19 +92,19 @@ std::optional<Message> ControlChannel::offer(const wire::Packet& packet) {
 }
 
 void ControlChannel::go_back() {
-  next_ = went_back_at_ = delivered();
+  sequence_.go_back();
   lane_.wake(*this);
 }
 
 void ControlChannel::rouse(Time now) {
-  if (highest_ == delivered()) return;
-  silence_.begin(now);
-  set_alarm(silence_.deadline());
+  if (sequence_.highest == delivered()) return;
+  timer_.start(now);
+  set_alarm(timer_.deadline(now));
 }
 
 void ControlChannel::handle_timer(Time now) {
-  if (silence_.handle_timer(now)) go_back();
-  if (queue_pair_.state() != State::kError) set_alarm(silence_.deadline());
+  if (timer_.handle_timer(now) != ResendTimer::Verdict::kWait) go_back();
+  if (queue_pair_.state() != State::kError) set_alarm(timer_.deadline(now));
 }
 
 void ControlChannel::stop(Time now) {

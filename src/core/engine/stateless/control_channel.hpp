@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "core/base/ring.hpp"
-#include "core/engine/stateless/silence.hpp"
+#include "core/engine/reliable/go_back_n.hpp"
+#include "core/engine/stateless/resend_timer.hpp"
 #include "core/engine/stateless/tokens.hpp"
 
 namespace verbena::engine::stateless {
@@ -20,9 +21,9 @@ class ControlChannel final : Sender, Timed {
 
   /// Gives the value that delivered() has once the peer has taken the message.
   uint64_t push(const Message& message);
-  uint64_t delivered() const { return outbox_.head_position(); }
+  uint64_t delivered() const { return sequence_.acknowledged; }
   bool idle() const { return outbox_.empty(); }
-  bool has_unsent() const { return highest_ < outbox_.tail_position(); }
+  bool has_unsent() const { return sequence_.highest < outbox_.tail_position(); }
 
   /// Takes the peer's receipt. Nothing if the packet does not belong to this connection.
   std::optional<Receipt> handle_receipt(const wire::Packet& packet, Time now);
@@ -47,10 +48,8 @@ class ControlChannel final : Sender, Timed {
   wire::Opcode opcode_;
   bool owes_receipt_ = false;
   Ring<std::vector<std::byte>> outbox_;
-  uint64_t next_ = 0;
-  uint64_t highest_ = 0;
-  uint64_t went_back_at_ = UINT64_MAX;
-  Silence silence_;
+  GoBackN sequence_;  ///< Of positions in the outbox.
+  ResendTimer timer_;
 };
 
 }  // namespace verbena::engine::stateless

@@ -142,8 +142,7 @@ void Server::answer(const wire::Packet& request, DataHeader& header, Verdict ver
             .congestion_echo = request.congestion_experienced,
             .destination_qp = header.client,
             .psn = request.psn,
-            .source_qp = request.destination_qp,
-            .sent_at = request.sent_at};
+            .source_qp = request.destination_qp};
   if (request.telemetry != nullptr) lane.attach_telemetry(*request.telemetry);
   if (request.opcode == kGet && verdict == Verdict::kDone) {
     packet.length = header.length;

@@ -18,6 +18,9 @@ constexpr uint32_t kSocketPacketOverhead = 512;
 constexpr uint64_t window_for_socket(uint64_t socket_bytes) { return socket_bytes * 3 / 8; }
 
 constexpr uint32_t kBatchPackets = 32;
+constexpr uint8_t kEcnMask = 0b11;
+constexpr uint8_t kEcnCapable = 0b10;
+
 constexpr uint32_t kStreamingDatagrams = 16;
 /// One receive() in so many also looks at the other sockets; after they had a packet, so many in a row do.
 constexpr uint32_t kOthersInterval = 64;
@@ -72,12 +75,7 @@ Result<> UdpLink::add_endpoint(const wire::Address& gid, const Gid& bound, Resul
 }
 
 engine::LaneConfig UdpLink::lane_config(const wire::Address& /*destination*/) const {
-  // What our own --delay holds at this --rate, there and back, is in no socket.
-  const Faults& faults = config_.faults;
-  const double seconds = 2 * std::chrono::duration<double>(faults.delay).count();
-  const auto on_the_way =
-      static_cast<uint64_t>(seconds * static_cast<double>(faults.rate.bits_per_second) / 8);
-  return {.window_bytes = window_for_socket(socket_bytes_) + 2 * on_the_way,
+  return {.window_bytes = window_for_socket(socket_bytes_),
           .packet_overhead = kSocketPacketOverhead,
           .batch_packets = kBatchPackets,
           .probes_after_timeout = true};
@@ -119,6 +117,12 @@ bool UdpLink::add_to_batch(const wire::Packet& packet) {
   udp::Exit exit{from.socket.get(), from.bound.interface_index, packet.path};
   exit.path.source = from.gid;
   exit.path.source_port = wire::kRocePort;
+  // The ECN bits are the NIC's to set. Acknowledgements get them too, so that they can share a datagram.
+  const wire::Service service = wire::service_of(packet.opcode);
+  const bool controlled = service != wire::Service::kDatagram && service != wire::Service::kUnreliable &&
+                          packet.opcode != wire::Opcode::kCongestionNotification;
+  exit.path.traffic_class =
+      (packet.path.traffic_class & ~kEcnMask) | (controlled && config_.ecn_capable ? kEcnCapable : 0);
   if (packet.path.destination.is_multicast()) [[unlikely]] {
     // Loopback would bring back a second copy of what shared memory delivers.
     if (config_.mode != Mode::kUdp && is_loopback(from.gid)) return true;

@@ -72,6 +72,8 @@ void read_ns3_transport(Section& config, const Dialect& dialect, Scenario& scena
   scenario.transport.window = global ? Window::kLargestBdp : Window::kPathBdp;
   if (!has_window) scenario.transport.window = Window::kNone;
   scenario.transport.path_round_trip = !global;
+  if (bool irn = false; config.flag("ENABLE_IRN", irn) && irn)
+    scenario.hosts.nic.recovery.mode = engine::Recovery::kIrn;
   config.flag("ACK_HIGH_PRIO", scenario.quirks.acks_ignore_pause);
   config.count("INT_MULTI", scenario.quirks.telemetry_unit, 1, 1024);
   config.size("L2_ACK_INTERVAL", scenario.quirks.first_ack_bytes, 1, UINT32_MAX);
@@ -82,7 +84,6 @@ void refuse_missing_modes(Section& config) {
   const std::pair<const char*, const char*> modes[] = {
       {"L2_BACK_TO_ZERO", "go-back-0"},
       {"NIC_TOTAL_PAUSE_TIME", "a NIC that stalls"},
-      {"ENABLE_IRN", "IRN"},
   };
   for (const auto& [key, mode] : modes) {
     uint64_t value = 0;

@@ -18,8 +18,8 @@ class JobRunner final : public Workload, private Communicator::Listener {
         index_(index),
         job_(job),
         schedule_(*job.schedule),
-        communicator_(simulation, schedule_, hosts_or_all(simulation.scenario().topology, job.hosts),
-                      job.priority, *this),
+        communicator_(simulation.cluster_of(index), schedule_,
+                      hosts_or_all(simulation.scenario().topology, job.hosts), job.priority, *this),
         log_(simulation),
         end_(job.start) {}
 

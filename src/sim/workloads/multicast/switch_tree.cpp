@@ -45,7 +45,8 @@ Result<> SwitchTree::connect_host(NodeId host, engine::QueuePair& queue_pair,
                                                      .priority = priority_,
                                                      .send_psn = from_switch.first_psn,
                                                      .receive_psn = from_switch.first_psn,
-                                                     .features = wire::kSelectiveRecovery});
+                                                     .features = wire::kSelectiveRecovery,
+                                                     .congestion = cluster_.congestion()});
 }
 
 Result<SwitchTree::Branch*> SwitchTree::add_root(NodeId node) {

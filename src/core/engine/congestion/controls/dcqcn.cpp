@@ -35,14 +35,14 @@ class Dcqcn final : public RateController<DcqcnSettings> {
  public:
   using RateController::RateController;
 
-  void handle_sent(const wire::Packet& packet, Time now) override {
+  void handle_sent(const Transmission& sent, Time now) override {
     catch_up(now);
-    RateController::handle_sent(packet, now);
+    RateController::handle_sent(sent, now);
   }
 
   void handle_feedback(const Feedback& feedback, Time now) override {
     catch_up(now);
-    if (feedback.packet.congestion_echo) handle_notification(now);
+    if (feedback.marked) handle_notification(now);
   }
 
   void handle_notification(Time now) override {

@@ -1,5 +1,7 @@
 // DCTCP (Alizadeh et al., SIGCOMM 2010) on a rate, without slow start, as the HPCC paper compares it.
 
+#include <utility>
+
 #include "core/engine/congestion/rate_controller.hpp"
 
 namespace verbena::engine::congestion {
@@ -17,7 +19,7 @@ class Dctcp final : public RateController<DctcpSettings> {
   using RateController::RateController;
 
   void handle_feedback(const Feedback& feedback, Time /*now*/) override {
-    const bool marked = feedback.packet.congestion_echo;
+    const bool marked = std::exchange(notified_, false) || feedback.marked;
     marks_ += marked;
     const bool new_round = rounds_.ended_by(feedback);
     if (new_round) update_alpha(feedback);
@@ -31,6 +33,8 @@ class Dctcp final : public RateController<DctcpSettings> {
       set_rate(rate() + as_double(settings().additive_increase));
     }
   }
+
+  void handle_notification(Time /*now*/) override { notified_ = true; }
 
  private:
   void update_alpha(const Feedback& feedback) {
@@ -47,6 +51,7 @@ class Dctcp final : public RateController<DctcpSettings> {
 
   RoundTrips rounds_;
   double alpha_ = 1;
+  bool notified_ = false;
   uint64_t marks_ = 0;
   uint64_t round_packets_ = 1;
   uint64_t sent_before_cut_ = 0;

@@ -41,7 +41,7 @@ class Hpcc final : public RateController<HpccSettings> {
   }
 
   void handle_feedback(const Feedback& feedback, Time /*now*/) override {
-    const Telemetry* telemetry = feedback.packet.telemetry;
+    const Telemetry* telemetry = feedback.telemetry;
     if (telemetry == nullptr || telemetry->hop_count == 0) return;
     const bool new_round = rounds_.ended_by(feedback);
     if (!new_round && !settings().fast_react) return;
@@ -136,7 +136,11 @@ class Hpcc final : public RateController<HpccSettings> {
 
 Algorithm hpcc_algorithm() {
   constexpr uint32_t kFiveHopsAndACount = 5 * 8 + 2;
-  return define<Hpcc>("hpcc", {.telemetry = true, .header_bytes = kFiveHopsAndACount, .window = true});
+  return define<Hpcc>("hpcc", {.base_round_trip = true,
+                               .known_path = true,
+                               .telemetry = true,
+                               .header_bytes = kFiveHopsAndACount,
+                               .window = true});
 }
 
 }  // namespace verbena::engine::congestion

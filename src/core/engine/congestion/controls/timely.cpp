@@ -1,5 +1,7 @@
 // TIMELY (Mittal et al., SIGCOMM 2015): the rate follows the gradient of the round trip, once a round trip.
 
+#include <utility>
+
 #include "core/engine/congestion/rate_controller.hpp"
 
 namespace verbena::engine::congestion {
@@ -27,15 +29,24 @@ struct TimelySettings {
 
 class Timely final : public RateController<TimelySettings> {
  public:
-  using RateController::RateController;
+  Timely(const Config& config, const Settings& settings, const Context& context)
+      : RateController(config, settings, context) {
+    follows_delay_ = true;
+  }
 
-  void handle_feedback(const Feedback& feedback, Time now) override {
-    if (!rounds_.ended_by(feedback)) return;
-    const Duration round_trip = now - feedback.packet.sent_at;
-    if (rounds_.started()) adjust(round_trip);
+  void handle_feedback(const Feedback& feedback, Time /*now*/) override {
+    const Duration round_trip = feedback.round_trip;
+    if (!rounds_.ended_by(feedback) || round_trip == Duration{}) return;
+    if (std::exchange(notified_, false)) {
+      cut(0.5);
+    } else if (rounds_.started()) {
+      adjust(round_trip);
+    }
     rounds_.start_next(feedback);
     last_round_trip_ = round_trip;
   }
+
+  void handle_notification(Time /*now*/) override { notified_ = true; }
 
  private:
   static constexpr uint64_t kIncreasesBeforeHyper = 5;
@@ -61,6 +72,7 @@ class Timely final : public RateController<TimelySettings> {
   Duration last_round_trip_{0};
   double difference_ = 0;  ///< Between successive round trips, smoothed, in nanoseconds.
   uint64_t increases_ = 0;
+  bool notified_ = false;
 };
 
 }  // namespace
