@@ -16,3 +16,9 @@ find_package(Threads REQUIRED)
 add_executable(example_failover failover/replicate.cpp)
 target_compile_features(example_failover PRIVATE cxx_std_20)
 target_link_libraries(example_failover PRIVATE rdmacm ibverbs Threads::Threads)
+
+# A plain verbs program, for `verbena run`.
+add_executable(example_bugs bugs/bugs.cpp)
+target_compile_features(example_bugs PRIVATE cxx_std_20)
+target_compile_options(example_bugs PRIVATE -O0 -g)
+target_link_libraries(example_bugs PRIVATE ibverbs)

@@ -16,3 +16,6 @@ target_link_options(verbena_nic PRIVATE
   LINKER:--exclude-libs,ALL,-Bsymbolic-functions,-z,nodelete)
 # A preloaded libstdc++.so would displace the newer one that a program may bring along.
 verbena_stand_alone(verbena_nic)
+if(NOT VERBENA_SANITIZE)
+  target_sources(verbena_nic PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/allocation.cpp)
+endif()

@@ -8,15 +8,51 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
+#include "os/saved_errno.hpp"
+
 namespace verbena::os {
+namespace {
+
+/// A write to a closed pipe, or past the limit on file size, raises a signal that would end the process.
+class HeldWriteSignals {
+ public:
+  HeldWriteSignals() {
+    const sigset_t both = set_of({SIGPIPE, SIGXFSZ});
+    pthread_sigmask(SIG_BLOCK, &both, &previous_);
+  }
+  HeldWriteSignals(const HeldWriteSignals&) = delete;
+  HeldWriteSignals& operator=(const HeldWriteSignals&) = delete;
+  ~HeldWriteSignals() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+  /// Takes back the signal that came with errno.
+  static void discard() {
+    if (errno != EPIPE && errno != EFBIG) return;
+    const SavedErrno saved;
+    const sigset_t raised = set_of({errno == EPIPE ? SIGPIPE : SIGXFSZ});
+    const timespec no_wait{};
+    syscall(SYS_rt_sigtimedwait, &raised, nullptr, &no_wait, _NSIG / 8);
+  }
+
+ private:
+  static sigset_t set_of(std::initializer_list<int> numbers) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (const int number : numbers) sigaddset(&set, number);
+    return set;
+  }
+
+  sigset_t previous_{};
+};
+
+}  // namespace
 
 void Descriptor::reset(int number) {
-  const int saved = errno;
+  const SavedErrno saved;
   if (number_ >= 0) syscall(SYS_close, number_);
   number_ = number;
-  errno = saved;
 }
 
 Failure system_failure(std::string_view action) {
@@ -38,9 +74,13 @@ bool is_among_last(const Descriptor& descriptor) {
 }
 
 bool write_all(int descriptor, std::string_view bytes) {
+  const HeldWriteSignals held;
   while (!bytes.empty()) {
     const long written = syscall(SYS_write, descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return false;
+    if (written < 0 && errno != EINTR) {
+      HeldWriteSignals::discard();
+      return false;
+    }
     if (written > 0) bytes.remove_prefix(written);
   }
   return true;

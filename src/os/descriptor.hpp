@@ -39,7 +39,8 @@ Result<Descriptor> adopt(int number, std::string_view action);
 /// Whether a new descriptor, being the lowest that was free, lies in the last quarter of those allowed.
 bool is_among_last(const Descriptor& descriptor);
 
-/// Writes everything, across interruptions and short writes. False, with errno set, if it cannot.
+/// Writes everything, across interruptions and short writes. False, with errno set, if it cannot. It raises
+/// no signal.
 bool write_all(int descriptor, std::string_view bytes);
 
 /// Reads to the end of a file or stream. Like write_all(), these two are no cancellation points.

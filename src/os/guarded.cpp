@@ -1,13 +1,16 @@
 #include "os/guarded.hpp"
 
-#include <ucontext.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <csetjmp>
 #include <csignal>
 #include <cstdint>
 #include <cstring>
+
+#include "os/fault_signals.hpp"
+#include "os/sanitizers.hpp"
 
 namespace verbena::os {
 namespace {
@@ -25,26 +28,6 @@ using Landing = sigjmp_buf;
 #endif
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Landing* current_landing = nullptr;
-
-constexpr std::array kFaultSignals = {SIGSEGV, SIGBUS};
-std::array<struct sigaction, kFaultSignals.size()> earlier_actions;
-
-void pass_fault_on(int number, siginfo_t* info, void* context) {
-  struct sigaction& stored = earlier_actions[number == SIGBUS];
-  const struct sigaction earlier = stored;
-  const bool was_sent = info->si_code <= 0;
-  if (earlier.sa_handler == SIG_IGN && was_sent) return;
-  if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
-    // A true fault happens again on return, so the core file shows its real place.
-    signal(number, SIG_DFL);
-    if (was_sent) raise(number);
-    return;
-  }
-  if ((earlier.sa_flags & SA_RESETHAND) != 0) stored.sa_handler = SIG_DFL;
-  pthread_sigmask(SIG_BLOCK, &earlier.sa_mask, nullptr);
-  (earlier.sa_flags & SA_SIGINFO) != 0 ? earlier.sa_sigaction(number, info, context)
-                                       : earlier.sa_handler(number);
-}
 
 #ifdef VERBENA_PLAIN_X86
 constexpr size_t kMostBytesByWords = 64;
@@ -77,18 +60,22 @@ bool abandon_copy_words(ucontext_t& context) {
 }
 #endif
 
-void handle_fault(int number, siginfo_t* info, void* context) {
+bool abandon_access(ucontext_t& context) {
 #ifdef VERBENA_PLAIN_X86
-  if (info->si_code > 0 && abandon_copy_words(*static_cast<ucontext_t*>(context))) return;
+  if (abandon_copy_words(context)) return true;
 #endif
   Landing* landing = current_landing;
-  if (landing == nullptr || info->si_code <= 0) return pass_fault_on(number, info, context);
-  pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
+  if (landing == nullptr) return false;
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &context.uc_sigmask, nullptr, _NSIG / 8);
   VERBENA_JUMP(*landing);
 }
 
 template <typename Work>
 [[gnu::noinline]] bool attempt(Work work) {
+  if (!fault_signals_open) [[unlikely]] {
+    open_fault_signals();
+  }
+  const DeviceAccess unwatched;
   Landing landing;
   if (VERBENA_MARK(landing) != 0) {
     current_landing = nullptr;
@@ -137,37 +124,35 @@ void copy_in_order(std::byte* to, const std::byte* from, size_t bytes) {
 
 }  // namespace
 
-void install_memory_guard() {
-  static std::atomic_flag installed;
-  if (installed.test_and_set()) return;
-  for (size_t i = 0; i < kFaultSignals.size(); ++i) {
-    sigaction(kFaultSignals[i], nullptr, &earlier_actions[i]);
-    struct sigaction action {};
-    action.sa_sigaction = handle_fault;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK | (earlier_actions[i].sa_flags & SA_NODEFER);
-    sigaction(kFaultSignals[i], &action, nullptr);
-  }
-}
+void install_memory_guard() { catch_faults(abandon_access); }
 
 bool guarded_call(void (*work)(void*), void* context) {
   return attempt([=] { work(context); });
 }
 
 bool guarded_copy(void* to, const void* from, size_t bytes) {
+  if (has_address_sanitizer()) [[unlikely]] {
+    announce_access(from, bytes, false);
+    announce_access(to, bytes, true);
+  }
 #ifdef VERBENA_PLAIN_X86
-  if (bytes - 1 < kMostBytesByWords && bytes % sizeof(uint64_t) == 0) return copy_words(to, from, bytes);
+  if (bytes - 1 < kMostBytesByWords && bytes % sizeof(uint64_t) == 0 && fault_signals_open) {
+    return copy_words(to, from, bytes);
+  }
 #endif
   return attempt(
       [=] { copy_in_order(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes); });
 }
 
 std::optional<uint64_t> guarded_fetch_add(uint64_t* target, uint64_t addend) {
+  announce_access(target, sizeof *target, true);
   uint64_t original = 0;
   if (!attempt([&] { original = fetch_add(*target, addend); })) return std::nullopt;
   return original;
 }
 
 std::optional<uint64_t> guarded_compare_swap(uint64_t* target, uint64_t expected, uint64_t desired) {
+  announce_access(target, sizeof *target, true);
   uint64_t original = 0;
   if (!attempt([&] { original = compare_swap(*target, expected, desired); })) return std::nullopt;
   return original;

@@ -4,12 +4,11 @@
 #include <cstdint>
 #include <optional>
 
-// Access to memory that its owner may have unmapped. Registration pins nothing, so a fault here must become
-// an error and not end the program.
+// Access to memory that its owner may have protected or unmapped. A fault here must become an error and not
+// end the program.
 namespace verbena::os {
 
-/// Installs handlers for SIGSEGV and SIGBUS, unless they are in place. Faults outside the functions below go
-/// to whatever handled them before.
+/// Call it before the functions below. Faults outside them stay the program's.
 void install_memory_guard();
 
 /// Runs `work(context)`. False if it faulted, and then it was abandoned: it must own nothing.

@@ -22,13 +22,14 @@ class CompletionQueue {
 
   uint32_t capacity() const { return capacity_; }
   void* owner() const { return owner_; }
-  /// It was full when a completion came. It keeps what it held and takes nothing more.
+  /// It was full when a completion came, or memory ran out. It keeps what it held and takes nothing more.
   bool overrun() const { return overrun_; }
 
   /// False if it holds more than `capacity` completions.
   bool resize(uint32_t capacity) {
     if (capacity < size()) return false;
     capacity_ = capacity;
+    room_ = 0;
     return true;
   }
 
@@ -38,14 +39,15 @@ class CompletionQueue {
   }
   bool armed() const { return armed_ != Armed::kNo; }
 
-  /// Whether the next completion will be lost.
-  bool full() const { return size() >= capacity_ || overrun_; }
-  /// For the engine.
+  // For the engine.
+
+  /// False if the next completion is lost; then call report_overrun() in place of push().
+  bool make_room() { return size() < room_ || grow(); }
+  void report_overrun(Host& host);
   void push(const Completion& completion, bool solicited, Host& host) {
-    if (full()) [[unlikely]] {
-      return report_overrun(host);
-    }
-    entries_.append() = completion;
+    Completion& entry = entries_.append() = completion;
+    // A driver may read its clock once for a whole batch, which another thread's work can interrupt.
+    entry.time = latest_ = std::max(latest_, completion.time);
     if (armed()) notify(solicited || completion.status != Status::kSuccess, host);
   }
 
@@ -56,13 +58,15 @@ class CompletionQueue {
   enum class Armed : uint8_t { kNo, kSolicited, kAny };
 
   void notify(bool solicited, Host& host);
-  void report_overrun(Host& host);
+  [[gnu::noinline]] bool grow();
 
   Ring<Completion> entries_;
   uint32_t capacity_;
+  uint32_t room_ = 0;  ///< It can hold at least so many without more memory.
   Armed armed_ = Armed::kNo;
   bool overrun_ = false;
   void* owner_;
+  Time latest_;
 };
 
 }  // namespace verbena::engine

@@ -34,6 +34,7 @@ void dispatch_management(Device& device, const wire::Packet& packet, Time now) {
   // A hello may well come before its target is ready. That is no error: the target will say its own.
   QueuePair* target = receiver(device, hello->target, QueuePairType::kRc, packet.path.source);
   if (target != nullptr && target->attributes.destination_qp == hello->sender) {
+    target->peer_responder_resources = hello->responder_resources;
     stateless::deliver_hello(*target, *hello, now);
   }
 }

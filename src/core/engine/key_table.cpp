@@ -129,6 +129,7 @@ Result<> KeyTable::bind(const WindowBinding& binding, Domain domain, Qpn queue_p
   window->binder = queue_pair;
   window->spec = {domain, binding.access, zero_based ? 0 : binding.address, binding.length};
   if (found.bytes != nullptr) window->spec.location = reinterpret_cast<uintptr_t>(found.bytes);
+  window->spec.backing = entries_[window->region].spec.backing;
   ++entries_[window->region].windows;
   ++bound_windows_;
   return {};
@@ -145,11 +146,20 @@ Result<> KeyTable::invalidate(Key key, Domain domain) {
   return {};
 }
 
+void KeyTable::note_refusal(const MemoryAccess& access) const {
+  if (objection(access) != Objection::kUnmapped) return;
+  const RegionSpec& spec = entries_[index_of(access.key)].spec;
+  spec.backing->handle_refusal(*spec.location + (access.address - spec.address), access.length,
+                               access.rights > kLocalWrite);
+}
+
 std::string KeyTable::explain(const MemoryAccess& access) const {
   const std::string what =
       fmt::format("{} bytes at {:#x} with key {:#x}", access.length, access.address, wire::raw(access.key));
   switch (objection(access)) {
-    case Objection::kNone: return what + ": the memory was unmapped or protected after it was registered";
+    case Objection::kNone: return what + ": the memory is protected, not mapped, or past the end of its file";
+    case Objection::kUnmapped:
+      return what + ": the memory was unmapped or mapped anew after it was registered";
     case Objection::kUnknownKey: return what + ": no region has that key; it may have been deregistered";
     case Objection::kWindow: return what + ": the key is a window's, and is not bound for this access";
     case Objection::kDomain: return what + ": the region is in another protection domain";

@@ -61,10 +61,12 @@ class KeyTable {
   }
   /// Why an access failed: locate()'s reason, or else that the memory is gone.
   std::string explain(const MemoryAccess& access) const;
+  /// Tells the region's Backing, if that is why the access has failed a request.
+  void note_refusal(const MemoryAccess& access) const;
 
  private:
   enum class Kind : uint8_t { kFree, kRegion, kWindow };
-  enum class Objection : uint8_t { kNone, kUnknownKey, kWindow, kDomain, kRights, kRange };
+  enum class Objection : uint8_t { kNone, kUnknownKey, kWindow, kDomain, kRights, kRange, kUnmapped };
 
   struct Entry {
     Key key{};
@@ -90,8 +92,11 @@ class KeyTable {
     if (entry.spec.domain != access.domain) return Objection::kDomain;
     if ((entry.spec.access & access.rights) != access.rights) return Objection::kRights;
     const uint64_t offset = access.address - entry.spec.address;
-    const bool inside = offset <= entry.spec.length && access.length <= entry.spec.length - offset;
-    return inside ? Objection::kNone : Objection::kRange;
+    if (offset > entry.spec.length || access.length > entry.spec.length - offset) return Objection::kRange;
+    const Backing* backing = entry.spec.backing;
+    return backing == nullptr || backing->serves(*entry.spec.location + offset, access.length)
+               ? Objection::kNone
+               : Objection::kUnmapped;
   }
 
   Result<Key> add(const Entry& entry);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 
@@ -8,6 +9,23 @@ namespace verbena::engine {
 /// A protection domain. The driver numbers them; the engine only compares.
 enum class Domain : uint32_t {};
 
+/// The memory behind a region, which its owner can take away while the key lives. The driver keeps watch.
+class Backing {
+ public:
+  bool serves(uintptr_t location, uint64_t length) const {
+    return intact.load(std::memory_order_acquire) || has_all(location, length);
+  }
+  /// A request fails because these bytes are not served.
+  virtual void handle_refusal(uintptr_t /*location*/, uint64_t /*length*/, bool /*by_peer*/) const {}
+
+ protected:
+  ~Backing() = default;
+  virtual bool has_all(uintptr_t location, uint64_t length) const = 0;
+
+  /// While it holds, has_all() is not asked. Any thread may change it.
+  std::atomic<bool> intact = true;
+};
+
 struct RegionSpec {
   Domain domain{};
   uint32_t access = 0;
@@ -15,6 +33,7 @@ struct RegionSpec {
   uint64_t length = 0;
   /// Where the first byte is in this process. Nothing: a simulated region, with a length and no bytes.
   std::optional<uintptr_t> location;
+  const Backing* backing = nullptr;  ///< Null: whatever lies at the location serves.
 };
 
 }  // namespace verbena::engine

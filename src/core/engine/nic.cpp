@@ -91,6 +91,10 @@ FlowState Nic::query_flow(const QueuePair& queue_pair) {
 }
 
 uint32_t Nic::sends_outstanding(const QueuePair& queue_pair) { return queue_pair.sends.size(); }
+const ReceiveQueue& Nic::receives(QueuePair& queue_pair) { return queue_pair.receives(); }
+std::optional<uint8_t> Nic::peer_responder_resources(const QueuePair& queue_pair) {
+  return queue_pair.peer_responder_resources;
+}
 std::vector<QueuePair*> Nic::queue_pairs() { return device_->queue_pairs.all(); }
 
 Attributes Nic::query(const QueuePair& queue_pair) {

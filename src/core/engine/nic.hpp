@@ -58,6 +58,10 @@ class Nic {
   static FlowState query_flow(const QueuePair& queue_pair);
   /// Send requests that are posted and not yet complete.
   static uint32_t sends_outstanding(const QueuePair& queue_pair);
+  /// Its own, or the shared ones.
+  static const ReceiveQueue& receives(QueuePair& queue_pair);
+  /// How many READs and atomics its peer takes at once. Nothing unless the peer has said hello.
+  static std::optional<uint8_t> peer_responder_resources(const QueuePair& queue_pair);
   std::vector<QueuePair*> queue_pairs();
 
   /// What post_send() would refuse, a full queue aside. For posting a batch all or none.

@@ -10,7 +10,8 @@ using wire::Operation;
 using wire::Syndrome;
 
 Syndrome syndrome_of(Outcome failure) {
-  if (failure == Outcome::kAccessError) return Syndrome::kRemoteAccessError;
+  if (failure == Outcome::kAccessError || failure == Outcome::kReceiveDenied)
+    return Syndrome::kRemoteAccessError;
   return failure == Outcome::kReceiveBroken ? Syndrome::kRemoteOperationError : Syndrome::kInvalidRequest;
 }
 
@@ -188,7 +189,7 @@ Outcome Placement::place_write(const wire::Packet& packet, const wire::OpcodeInf
     write_length_ = packet.dma_length;
     const Outcome allowed =
         check_remote_access(queue_pair_, write_key_, write_address_, write_length_, kRemoteWrite);
-    if (allowed != Outcome::kDone) return allowed;
+    if (allowed != Outcome::kDone) return refuse_write(allowed, packet, now);
   }
   const uint64_t end = offset_ + packet.length;
   if (opcode.has(wire::kLast) ? end != write_length_ : end >= write_length_) {
@@ -198,11 +199,21 @@ Outcome Placement::place_write(const wire::Packet& packet, const wire::OpcodeInf
   const MemoryAccess access =
       queue_pair_.access_to(write_key_, write_address_ + offset_, packet.length, kRemoteWrite);
   if (packet.length > 0 && !store(queue_pair_.device, access, packet.payload))
-    return count_access_error(queue_pair_);
+    return refuse_write(count_access_error(queue_pair_), packet, now);
   offset_ = end;
   if (opcode.has(wire::kImmediate))
     complete(CompletionKind::kReceiveWriteImmediate, Status::kSuccess, packet, now);
   return Outcome::kDone;
+}
+
+Outcome Placement::refuse_write(Outcome failure, const wire::Packet& packet, Time now) {
+  // Only a message's last packet tells of immediate data. UC drops the message, and keeps its receive.
+  if (failure != Outcome::kAccessError || !wire::info(packet.opcode).has(wire::kImmediate) ||
+      queue_pair_.spec.type != QueuePairType::kRc || !claim_receive()) {
+    return failure;
+  }
+  complete(CompletionKind::kReceiveWriteImmediate, Status::kLocalAccessError, packet, now);
+  return Outcome::kReceiveDenied;
 }
 
 void Placement::complete(CompletionKind kind, Status status, const wire::Packet& packet, Time now) {

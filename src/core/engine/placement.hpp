@@ -14,8 +14,9 @@ enum class Outcome : uint8_t {
   kNotReady,         ///< No receive is posted. Nothing has changed.
   kInvalidRequest,   ///< It breaks the protocol, or the queue pair does not allow the operation.
   kAccessError,      ///< Its key or range is wrong.
-  kReceiveTooShort,  ///< This and the next have completed the receive with an error.
+  kReceiveTooShort,  ///< This and those below have completed the receive with an error.
   kReceiveBroken,
+  kReceiveDenied,  ///< A WRITE with immediate data has a wrong key or range.
 };
 
 /// The one place that maps a failure to its NAK, its event, and the requester's status.
@@ -53,6 +54,7 @@ class Placement {
   Outcome check_shape(const wire::Packet& packet, const wire::OpcodeInfo& opcode) const;
   Outcome place_send(const wire::Packet& packet, const wire::OpcodeInfo& opcode, Time now);
   Outcome place_write(const wire::Packet& packet, const wire::OpcodeInfo& opcode, Time now);
+  [[gnu::cold]] Outcome refuse_write(Outcome failure, const wire::Packet& packet, Time now);
   bool claim_receive();
   void complete(CompletionKind kind, Status status, const wire::Packet& packet, Time now);
 

@@ -89,6 +89,7 @@ void QueuePair::reset(Time now) {
   cancel_alarm();
   attributes = {};
   established_ = false;
+  peer_responder_resources.reset();
   sends.clear();
   while (!own_receives_.empty()) own_receives_.take();
   device.keys.unbind_all(number);
@@ -175,15 +176,22 @@ void QueuePair::deliver(CompletionQueue& queue, const Completion& completion, bo
     ++counters.errors;
     explain_failure(completion);
   }
-  // The cause is told first: a program may exit as soon as it has the event.
-  if (queue.full() && state() != State::kError) [[unlikely]] {
-    device.explain(number, [&] {
-      return fmt::format("a completion queue of {} entries overran; poll it more often, or make it larger",
-                         queue.capacity());
-    });
-    set_alarm(completion.time);
+  if (queue.make_room()) [[likely]] {
+    return queue.push(completion, solicited, device.host);
   }
-  queue.push(completion, solicited, device.host);
+  // The cause is told first: a program may exit as soon as it has the event.
+  if (!queue.overrun()) {
+    device.explain(number, [&] {
+      return queue.size() < queue.capacity()
+                 ? fmt::format("a completion queue overran at {} entries: there is no memory for more",
+                               queue.size())
+                 : fmt::format(
+                       "a completion queue of {} entries overran; poll it more often, or make it larger",
+                       queue.capacity());
+    });
+  }
+  if (state() != State::kError) set_alarm(completion.time);
+  queue.report_overrun(device.host);
 }
 
 void QueuePair::retire_send(Status status, Time now) {

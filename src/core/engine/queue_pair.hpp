@@ -25,6 +25,8 @@ class QueuePair final : Timed {
   Attributes attributes;
   SendQueue sends;
   QueuePairCounters counters;
+  /// As its hello told them.
+  std::optional<uint8_t> peer_responder_resources;
 
   State state() const { return attributes.state; }
   /// Null when it takes no packets: before RTR, and in the error state.

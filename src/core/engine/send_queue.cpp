@@ -19,8 +19,6 @@ uint64_t total_length(std::span<const Segment> segments) {
   return total;
 }
 
-bool carries_data(Verb verb) { return verb <= Verb::kSendImmediate || verb == Verb::kSendInvalidate; }
-
 bool has_valid_length(const Work& work, uint64_t length) {
   return length <= kMaxMessageBytes && (!work.is_atomic() || length >= sizeof(uint64_t));
 }

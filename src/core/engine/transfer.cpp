@@ -30,6 +30,7 @@ namespace {
 }  // namespace
 
 void explain_access(const Device& device, const MemoryAccess& access) {
+  device.keys.note_refusal(access);
   if (access.rights > kLocalWrite) {
     device.explain(access.queue_pair, [&] { return "the peer's access to " + device.keys.explain(access); });
   } else {
@@ -115,8 +116,9 @@ bool send_from_memory(QueuePair& queue_pair, PacketSink& sink, const wire::Packe
   queue_pair.device.touch(queue_pair.number);
   if (sink.send(packet)) return true;
   queue_pair.device.blame(queue_pair.number, [&] {
-    return fmt::format("{} bytes at {} cannot be read: the memory was unmapped after it was registered",
-                       packet.length, static_cast<const void*>(packet.payload));
+    return fmt::format(
+        "{} bytes at {} cannot be read: the memory is protected, not mapped, or past the end of its file",
+        packet.length, static_cast<const void*>(packet.payload));
   });
   return false;
 }
@@ -143,6 +145,12 @@ void fail_remotely(QueuePair& queue_pair, Status status, Time now) {
                                "that is too short, qp_access_flags, max_dest_rd_atomic, a misaligned atomic"
                              : "the responder could not carry it out; --explain there says why. The usual "
                                "cause is a receive with a wrong lkey");
+    }
+    if (work.verb == Verb::kSendInvalidate) {
+      const Segment first = work.segments().empty() ? Segment() : work.segments().front();
+      return fmt::format("the responder refused to invalidate key {:#x} for this SEND of {} bytes{}",
+                         work.immediate, work.length,
+                         first.length == 0 ? "" : fmt::format(" from {:#x}", first.address));
     }
     return fmt::format("the responder refused access to {} bytes at {:#x} with key {:#x}", work.length,
                        work.remote_address, wire::raw(work.remote_key));

@@ -46,6 +46,10 @@ enum class Verb : uint8_t {
   kAtomicWrite = 15,
 };
 
+constexpr bool carries_data(Verb verb) {
+  return verb <= Verb::kSendImmediate || verb == Verb::kSendInvalidate;
+}
+
 enum SendFlag : uint8_t {
   kFence = 1 << 0,
   kSignalled = 1 << 1,

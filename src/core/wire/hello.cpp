@@ -15,6 +15,7 @@ constexpr size_t kSenderOffset = 24;
 constexpr size_t kMagicOffset = 32;
 constexpr size_t kVersionOffset = 40;
 constexpr size_t kAnswerOffset = 41;
+constexpr size_t kResourcesOffset = 42;  // One more than their number, or 0.
 constexpr size_t kFeaturesOffset = 44;
 
 }  // namespace
@@ -38,6 +39,7 @@ Mad encode_hello(const Hello& hello) {
   store_big<8>(&mad[kMagicOffset], kHelloMagic);
   store_big<1>(&mad[kVersionOffset], Hello::kVersion);
   store_big<1>(&mad[kAnswerOffset], hello.is_answer);
+  if (hello.responder_resources) store_big<1>(&mad[kResourcesOffset], *hello.responder_resources + 1);
   store_big<4>(&mad[kFeaturesOffset], hello.features);
   return mad;
 }
@@ -48,10 +50,12 @@ std::optional<Hello> decode_hello(const Packet& packet) {
       load_big<8>(mad + kMagicOffset) != kHelloMagic || load_big<1>(mad + kVersionOffset) == 0) {
     return std::nullopt;
   }
+  const uint64_t resources = load_big<1>(mad + kResourcesOffset);
   return Hello{.sender = Qpn(load_big<3>(mad + kSenderOffset)),
                .target = Qpn(load_big<3>(mad + kMadSteeringOffset)),
                .features = static_cast<uint32_t>(load_big<4>(mad + kFeaturesOffset)),
-               .is_answer = load_big<1>(mad + kAnswerOffset) != 0};
+               .is_answer = load_big<1>(mad + kAnswerOffset) != 0,
+               .responder_resources = resources != 0 ? std::optional<uint8_t>(resources - 1) : std::nullopt};
 }
 
 }  // namespace verbena::wire

@@ -35,6 +35,8 @@ struct Hello {
   Qpn target{};
   uint32_t features = 0;
   bool is_answer = false;
+  /// How many READs and atomics the sender takes at once.
+  std::optional<uint8_t> responder_resources;
 };
 
 Mad encode_hello(const Hello& hello);

@@ -155,6 +155,9 @@ std::vector<CounterValue> Runtime::counters() const {
   return values;
 }
 
+/// Only one thread runs, so waiting for the lock would gain nothing.
+bool Runtime::lock_from_outside() { return !kernel::is_in_kernel() && lock_.try_lock(); }
+
 Time Runtime::time_of_send() {
   without_lock(*this, [] {
     kernel::note_work();

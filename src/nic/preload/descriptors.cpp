@@ -24,9 +24,13 @@ int track_copy(int original, int copy) {
 VERBENA_INTERPOSE(ssize_t, write, (int descriptor, const void* bytes, size_t size)) {
   const auto file = verbs::find_device_file(descriptor);
   if (file == nullptr) return next_write(descriptor, bytes, size);
-  const auto written = file->write({static_cast<const std::byte*>(bytes), size});
-  if (written) return static_cast<ssize_t>(*written);
-  errno = written.error().code;
+  try {
+    const auto written = file->write({static_cast<const std::byte*>(bytes), size});
+    if (written) return static_cast<ssize_t>(*written);
+    errno = written.error().code;
+  } catch (const std::bad_alloc&) {
+    errno = ENOMEM;
+  }
   return -1;
 }
 

@@ -14,6 +14,7 @@ class Next {
   /// Where glibc has several versions of a function, name the latest: before 2.36, dlsym gives the oldest.
   explicit constexpr Next(const char* name, const char* version = nullptr) : name_(name), version_(version) {}
 
+  bool is_found() const { return function_.load(std::memory_order_relaxed) != nullptr; }
   Function* get() {
     Function* function = function_.load(std::memory_order_relaxed);
     if (function == nullptr) {
@@ -34,6 +35,11 @@ class Next {
   const char* version_;
   std::atomic<Function*> function_ = nullptr;
 };
+
+template <typename... Function>
+void find_now(Next<Function>&... hidden) {
+  (hidden.get(), ...);
+}
 
 }  // namespace verbena::nic::preload
 

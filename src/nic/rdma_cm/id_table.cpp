@@ -4,6 +4,8 @@
 
 #include "nic/rdma_cm/answers.hpp"
 
+#include "os/reserve.hpp"
+
 namespace verbena::nic::rdma_cm {
 namespace {
 
@@ -22,6 +24,7 @@ Result<ibv_qp_type> queue_pair_type_for(const rdma_ucm_create_id& command) {
 }  // namespace
 
 Result<Identifier*> IdTable::create(EventQueue& queue, const rdma_ucm_create_id& command) {
+  const os::WithoutReserve refusable;
   return queue_pair_type_for(command).map([&](ibv_qp_type type) {
     return &ids_.add(
         {.uid = command.uid, .queue = &queue, .port_space = command.ps, .queue_pair_type = type});

@@ -31,7 +31,8 @@ bool membarrier(int command) {
 
 }  // namespace
 
-BiasedLock::BiasedLock() : has_barrier_(membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {}
+BiasedLock::BiasedLock()
+    : has_barrier_(!os::has_thread_sanitizer() && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {}
 
 bool BiasedLock::try_lock() {
   const uint8_t favourite = favourite_.load(std::memory_order_relaxed);
@@ -55,7 +56,8 @@ bool BiasedLock::enter(Time deadline) {
     plain_.unlock();
     return false;
   }
-  streak_ = std::exchange(last_holder_, &own_seat) == &own_seat ? streak_ + 1 : 0;
+  streak_ = last_holder_.load(std::memory_order_relaxed) == &own_seat ? streak_ + 1 : 0;
+  last_holder_.store(&own_seat, std::memory_order_relaxed);
   if (streak_ < kStreakForFavour || !has_barrier_) return true;
   streak_ = 0;
   if (own_seat == 0 && seats_taken < kNobody - 1) own_seat = ++seats_taken;

@@ -12,7 +12,8 @@ namespace verbena::nic::runtime {
 ///
 /// A thread that takes it many times in a row becomes its favourite, and then only raises a flag of its own.
 /// Another thread takes the plain lock, ends the favour, has the kernel put a barrier on every core, and
-/// waits for that flag to fall. Where the kernel has no such barrier, there is never a favourite.
+/// waits for that flag to fall. Where the kernel has no such barrier, or ThreadSanitizer is
+/// watching, there is never a favourite.
 class BiasedLock {
  public:
   BiasedLock();
@@ -38,6 +39,11 @@ class BiasedLock {
     inside.load(std::memory_order_relaxed) ? inside.store(false, std::memory_order_release) : plain_.unlock();
   }
 
+  /// It may also say so while another thread is still on its way in.
+  bool is_held_here() const {
+    return inside_[own_seat].load(std::memory_order_relaxed) ||
+           (plain_.is_held() && last_holder_.load(std::memory_order_relaxed) == &own_seat);
+  }
   bool contended() const { return plain_.contended(); }
   void let_waiter_in();
 
@@ -55,7 +61,7 @@ class BiasedLock {
   std::array<std::atomic<bool>, kNobody> inside_{};
   Lock plain_;
   bool has_barrier_;
-  const void* last_holder_ = nullptr;
+  std::atomic<const void*> last_holder_ = nullptr;
   uint32_t streak_ = 0;
 };
 

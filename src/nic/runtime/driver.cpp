@@ -1,6 +1,7 @@
 #include "nic/runtime/driver.hpp"
 
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -51,6 +52,7 @@ Result<engine::NicConfig> live_config(const Options& options, const link::Port& 
 
 Driver::Driver(Options options) : options_(std::move(options)) {
   nic_.emplace(options_.nic, static_cast<engine::Host&>(*this));
+  if (options_.adverse_timing) scrambler_.emplace(options_.link.faults.seed);
 }
 
 Result<> Driver::open() {
@@ -120,6 +122,15 @@ bool Driver::take_turns(Time now, bool flushes) {
   return sent;
 }
 
+void Driver::fail_queue_pairs() {
+  try {
+    for (engine::QueuePair* queue_pair : nic_->queue_pairs()) nic_->fail_queue_pair(*queue_pair, now());
+    explain("the process is out of memory, so its queue pairs fail");
+  } catch (const std::bad_alloc&) {
+    os::write_all(STDERR_FILENO, "verbena: the process is out of memory, and loses packets\n");
+  }
+}
+
 Driver::Backlog Driver::backlog() {
   const auto lanes = nic_->busy_lanes();
   if (lanes.empty() && staged_.empty()) return Backlog::kNothing;
@@ -128,9 +139,12 @@ Driver::Backlog Driver::backlog() {
 }
 
 void Driver::handle_timers(Time now) {
-  if (now >= nic_->next_deadline()) nic_->handle_timers(now);
-  if (now >= agents_deadline_) wake_agents(now);
-  port_->handle_timers(now);
+  survive([&] {
+    if (now >= nic_->next_deadline()) nic_->handle_timers(now);
+    if (now >= agents_deadline_) wake_agents(now);
+    port_->handle_timers(now);
+    return true;
+  });
 }
 
 Time Driver::next_deadline() const {
@@ -194,7 +208,12 @@ engine::PeerSilence Driver::judge_silence(const wire::Path& path, wire::Qpn remo
   return port_->liveness().judge(path.destination, link::slot_of(remote), sent_at, last_reading());
 }
 
-bool Driver::copy(void* to, const void* from, size_t bytes) { return os::guarded_copy(to, from, bytes); }
+bool Driver::copy(void* to, const void* from, size_t bytes) {
+  if (scrambles_) [[unlikely]] {
+    return scrambler_->copy(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+  }
+  return os::guarded_copy(to, from, bytes);
+}
 
 std::optional<uint64_t> Driver::fetch_add(uint64_t* target, uint64_t addend) {
   return os::guarded_fetch_add(target, addend);
@@ -220,7 +239,9 @@ void Driver::handle_management_datagram(const wire::Packet& packet) {
 void Driver::handle_packet(const wire::Packet& packet) {
   short_write_came_ |= packet.opcode == wire::Opcode::kWriteOnly;
   if (packet.ack_request) requested_at_ = now_;
+  scrambles_ = scrambler_ && wire::info(packet.opcode).has(wire::kLast);
   nic_->handle_packet(packet, now_);
+  scrambles_ = false;
   if (!arrived_mad_) [[likely]] {
     return;
   }

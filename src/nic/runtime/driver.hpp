@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <new>
 #include <optional>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "nic/link/port.hpp"
 #include "nic/runtime/hooks.hpp"
 #include "nic/runtime/options.hpp"
+#include "nic/runtime/scrambler.hpp"
 #include "nic/status/counters_file.hpp"
 #include "os/fast_clock.hpp"
 
@@ -48,14 +50,20 @@ class Driver final : engine::Host, link::Receiver {
   /// True if anything came.
   bool receive(Time now, bool with_udp) {
     now_ = now;
-    const bool received = port_->receive_shared();
-    return (with_udp && port_->receive_udp(now)) || received;
+    return survive([&] {
+      const bool received = port_->receive_shared();
+      return (with_udp && port_->receive_udp(now)) || received;
+    });
   }
   /// Gives each busy lane a bounded turn. True if anything was sent.
-  bool transmit(Time now) { return take_turns(now, true); }
+  bool transmit(Time now) {
+    return survive([&] { return take_turns(now, true); });
+  }
   /// The same, but the packets wait in their links for the next transmit(). A ring gives them up even if this
   /// process is killed before that.
-  bool stage(Time now) { return take_turns(now, false); }
+  bool stage(Time now) {
+    return survive([&] { return take_turns(now, false); });
+  }
   bool udp_is_warm(Time now) const { return now - port_->udp_used_at() < kUdpStaysWarm; }
   void handle_timers(Time now);
   Time next_deadline() const;
@@ -80,6 +88,18 @@ class Driver final : engine::Host, link::Receiver {
   };
 
   bool take_turns(Time now, bool flushes);
+  /// Takes a step, which says whether it did anything. If even the reserve of memory runs out, the step stops
+  /// half-way, so the queue pairs must fail.
+  template <typename Step>
+  bool survive(Step step) {
+    try {
+      return step();
+    } catch (const std::bad_alloc&) {
+      fail_queue_pairs();
+      return false;
+    }
+  }
+  [[gnu::cold, gnu::noinline]] void fail_queue_pairs();
   void wake_agents(Time now);
 
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
@@ -112,6 +132,8 @@ class Driver final : engine::Host, link::Receiver {
   Time requested_at_;
   Time agents_deadline_ = kNever;
   bool short_write_came_ = false;
+  std::optional<Scrambler> scrambler_;
+  bool scrambles_ = false;  ///< The packet that is being handled.
   bool has_other_peers_ = false;
   EventHandler* events_ = nullptr;
   /// Waits here until the engine has returned, since agents may call it.

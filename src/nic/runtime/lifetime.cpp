@@ -9,6 +9,7 @@
 #include "nic/runtime/progress.hpp"
 #include "nic/runtime/runtime.hpp"
 #include "os/clock.hpp"
+#include "os/sanitizers.hpp"
 #include "os/uncancellable.hpp"
 
 namespace verbena::nic::runtime {
@@ -127,6 +128,8 @@ struct Lifetime {
       if (runtime->handles_ == 0) continue;
       if (locked) runtime->progress_->linger();
       runtime->driver_->write_files();
+      // It takes what a running thread holds for a leak.
+      if (locked && os::has_valgrind()) runtime->progress_->thread().stop();
     }
     if (locked) process.lock.unlock();
     opening_lock.unlock();

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "core/base/time.hpp"
+#include "os/sanitizers.hpp"
 
 namespace verbena::nic::runtime {
 
@@ -13,17 +14,22 @@ class Lock {
     if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
       wait(kNever);
     }
+    os::announce_acquired(this);
   }
   bool try_lock() {
-    return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
+    if (is_held() || held_.exchange(true, std::memory_order_acquire)) return false;
+    os::announce_acquired(this);
+    return true;
   }
   bool try_lock_until(Time deadline) { return wait(deadline); }
   void unlock() {
+    os::announce_releasing(this);
     held_.store(false, std::memory_order_release);
     if (has_sleeper_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
       wake_sleepers();
     }
   }
+  bool is_held() const { return held_.load(std::memory_order_relaxed); }
 
   /// A thread that takes the lock in a tight loop should stand back while this holds.
   bool contended() const { return waiters_.load(std::memory_order_relaxed) != 0; }

@@ -1,5 +1,6 @@
 #include "nic/runtime/options.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -102,6 +103,16 @@ void fill_in(std::string& path, Text mark, const std::string& value) {
   if (const size_t place = path.find(mark); place != Text::npos) path.replace(place, mark.size(), value);
 }
 
+Result<std::vector<std::string>> parse_rules(Text text) {
+  std::vector<std::string> rules;
+  for (const Text rule : list_items(text, ',')) {
+    if (std::ranges::count(kStrictRules, rule) == 0)
+      return fail("'{}' is not one of {}", rule, fmt::join(kStrictRules, ", "));
+    rules.emplace_back(rule);
+  }
+  return rules;
+}
+
 constexpr OptionSpec kOptions[] = {
     {"--link", "VERBENA_LINK", "auto|shm|udp",
      "auto (the default): shared memory to this user's processes in this network namespace, else RoCEv2",
@@ -158,7 +169,8 @@ constexpr OptionSpec kOptions[] = {
        return assign(options.link.faults.rate,
                      within(parse_rate(text), Rate{10'000}, gbps(10'000), "10Kbps to 10000Gbps"));
      }},
-    {"--seed", "VERBENA_SEED", "N", "Picks the packets that the faults hit (1)",
+    {"--seed", "VERBENA_SEED", "N",
+     "Picks the packets that the faults hit, and the delays of --timing adverse (1)",
      [](Text text, Options& options) { return assign(options.link.faults.seed, parse_count(text)); }},
     {"--pcap", "VERBENA_PCAP", "FILE", "Capture every packet sent and received, on either link",
      [](Text text, Options& options) { return assign(options.link.capture_path, Result<Text>(text)); }},
@@ -168,6 +180,16 @@ constexpr OptionSpec kOptions[] = {
     {"--explain", "VERBENA_EXPLAIN", "",
      "Print the cause of each refused call and failed completion, and leaked objects at exit",
      [](Text text, Options& options) { return choose_switch(options.nic.explain, text); }},
+    {"--strict", "VERBENA_STRICT", "",
+     "End the program with a report when it relies on what hardware does not give",
+     [](Text text, Options& options) { return choose_switch(options.strict, text); }},
+    {"--strict-allow", "VERBENA_STRICT_ALLOW", "RULE,...", "Exempt these rules of --strict",
+     [](Text text, Options& options) { return assign(options.exempt_rules, parse_rules(text)); }},
+    {"--timing", "VERBENA_TIMING", "normal|adverse",
+     "adverse: read buffers late, place bytes out of order, reorder queue pairs, delay completions (normal)",
+     [](Text text, Options& options) {
+       return choose(options.adverse_timing, text, {{"normal", false}, {"adverse", true}});
+     }},
     {"--fault", "VERBENA_FAULT", "CUE,...",
      "Fail on cue: request:N[:STATUS], qp-error:N|TIME, port-down:N|TIME[:DURATION], registration:N, "
      "connection:N",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,6 +22,11 @@ struct Device {
 
 inline constexpr size_t kMaxDevices = 16;
 
+/// What --strict checks. Each is a file in nic/verbs/strict/rules.
+inline constexpr std::array<std::string_view, 9> kStrictRules = {
+    "buffer-changed", "buffer-released", "cq-overrun",      "iova-offset", "memlock",
+    "missing-fence",  "read-depth",      "send-queue-full", "stale-key"};
+
 /// The options of `verbena run`. A program gets them through its environment.
 struct Options {
   std::vector<Device> devices;  ///< Those of --device.
@@ -32,6 +38,9 @@ struct Options {
       engine::congestion::real_network_config();  ///< For connections over UDP.
   std::string counters_path;
   std::vector<Cue> cues;
+  bool strict = false;
+  std::vector<std::string> exempt_rules;
+  bool adverse_timing = false;
   uint32_t part_id = 1;  ///< The vendor_part_id that the device reports.
 };
 

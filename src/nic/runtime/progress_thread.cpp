@@ -44,7 +44,7 @@ Result<> ProgressThread::start() {
 }
 
 void ProgressThread::stop() {
-  stopping_ = true;
+  if (std::exchange(stopping_, true)) return;
   eventfd_write(alarm_.get(), 1);
   lock_.unlock();
   pthread_join(thread_, nullptr);

@@ -4,6 +4,7 @@
 
 #include "nic/link/neighbours.hpp"
 #include "nic/runtime/progress.hpp"
+#include "os/saved_errno.hpp"
 
 namespace verbena::nic::runtime {
 namespace {
@@ -19,6 +20,12 @@ Time Runtime::now() { return driver_->now(); }
 const Options& Runtime::options() const { return driver_->options(); }
 bool Runtime::is_open() const { return driver_->port() != nullptr; }
 std::vector<CounterValue> Runtime::counters() const { return driver_->counters(); }
+
+bool Runtime::lock_from_outside() {
+  constexpr Duration kPatience = std::chrono::seconds(1);
+  const os::SavedErrno saved;
+  return !lock_.is_held_here() && lock_.try_lock_until(os::now() + kPatience);
+}
 
 Time Runtime::time_of_send() { return progress_->time_of_post(); }
 
@@ -122,9 +129,8 @@ std::optional<uint64_t> Runtime::incarnation(const wire::Address& address, uint8
 }
 
 void Runtime::report(std::string_view line) {
-  const int saved = errno;
+  const os::SavedErrno saved;
   os::write_all(STDERR_FILENO, fmt::format("verbena: {}\n", line));
-  errno = saved;
 }
 
 }  // namespace verbena::nic::runtime

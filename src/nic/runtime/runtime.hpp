@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -50,7 +51,17 @@ class Runtime {
   size_t device() const { return device_; }  ///< No lock.
 
   void lock() { lock_.lock(); }
+  bool try_lock() { return lock_.try_lock(); }
   void unlock() { lock_.unlock(); }
+  /// From anywhere, even an allocator: runs `work` with the lock held. Does nothing inside a call of this
+  /// library, or if the lock stays taken, as when its holder waits for that allocator.
+  template <typename Work>
+  static void between_steps(Work work) {
+    Runtime* runtime = current();
+    if (runtime == nullptr || !runtime->lock_from_outside()) return;
+    const std::lock_guard guard(*runtime, std::adopt_lock);
+    work();
+  }
 
   engine::Nic& nic() { return *nic_; }
   /// Reads the clock. Pass only this to the Nic, so that its time never runs backwards.
@@ -139,6 +150,7 @@ class Runtime {
  private:
   friend struct Lifetime;
   Runtime(BiasedLock& lock, size_t device, Driver& driver);
+  bool lock_from_outside();
 
   BiasedLock& lock_;
   engine::Nic* nic_;

@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/domain.hpp"
 #include "nic/verbs/limits.hpp"
@@ -61,6 +62,8 @@ int request_notification(ibv_cq* cq, int solicited_only) {
   CompletionQueue& queue = *CompletionQueue::of(cq);
   const std::lock_guard lock(queue.runtime);
   queue.entries.arm(solicited_only != 0);
+  queue.reveal_all();
+  if (AdverseTiming* timing = AdverseTiming::of(queue.runtime)) timing->note_waiting(queue.runtime.now());
   // Without a channel nobody can sleep on it.
   if (queue.channel != nullptr) queue.runtime.note_arming();
   return 0;
@@ -82,6 +85,7 @@ CompletionQueue::CompletionQueue(Runtime& its_runtime, ibv_context* its_context,
       ibv_cq_ex{its_context, attributes.channel, attributes.cq_context, serial,
                 granted_entries(attributes.cqe)},
       ignores_overrun((creation_flags(attributes) & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0),
+      is_watched(its_runtime.options().strict || its_runtime.options().adverse_timing),
       entries(ignores_overrun ? kMaxCompletions : cqe, static_cast<Object*>(this)) {
   install_extended_poll_calls(*this);
   if (channel != nullptr) ++channel->refcnt;
@@ -146,6 +150,7 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
   if (events->count() == 0) {
     const bool may_block = events->blocks();
     const std::lock_guard lock(runtime);
+    if (AdverseTiming* timing = AdverseTiming::of(runtime)) timing->note_waiting(runtime.now());
     runtime.await_event(events->count(), may_block);
   }
   const auto event = events->pop();

@@ -24,8 +24,17 @@ struct CompletionQueue final : Object, ibv_cq_ex {
 
   Result<> release() override;
   std::string describe() const override;
+  /// With the lock held. A program that arms the queue, or gets its event, must find all that came before.
+  void reveal_all() {
+    if (is_watched) revealed_until = runtime.now();
+  }
 
   const bool ignores_overrun;
+  const bool is_watched;  ///< By --strict or --timing adverse.
+  // Adverse timing hides a later completion until it is so old.
+  Time revealed_until;
+  Duration hidden_for{};
+  std::atomic<unsigned> adverse_polls = 0;
   engine::CompletionQueue entries;
   /// Held from ibv_start_poll to ibv_end_poll. It guards `current`.
   runtime::Lock poll_lock;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "nic/runtime/cue.hpp"
-#include "nic/verbs/queue_pair.hpp"
+#include "nic/verbs/post.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
@@ -38,8 +38,7 @@ class CuePlayer final : public runtime::Agent {
   Result<> post(QueuePair& queue_pair, engine::SendRequest& request, Time now) {
     const Cue* failing = find(Cue::Kind::kRequest, requests_ + 1);
     if (failing != nullptr) request.forced_status = failing->status;
-    if (auto posted = queue_pair.runtime.nic().post_send(*queue_pair.transport, request, now); !posted)
-      return posted;
+    if (auto posted = submit(queue_pair, request, now); !posted) return posted;
     ++requests_;
     if (find(Cue::Kind::kQueuePairError, requests_) != nullptr) break_queue_pair(queue_pair, now);
     if (const Cue* cue = find(Cue::Kind::kPortDown, requests_))
@@ -129,7 +128,7 @@ void start_cues(Runtime& runtime) {
 bool has_request_cues() { return cue_player != nullptr && cue_player->counts_requests(); }
 
 Result<> post_with_cues(QueuePair& queue_pair, engine::SendRequest& request, Time now) {
-  if (cue_player == nullptr) return queue_pair.runtime.nic().post_send(*queue_pair.transport, request, now);
+  if (cue_player == nullptr) return submit(queue_pair, request, now);
   return cue_player->post(queue_pair, request, now);
 }
 

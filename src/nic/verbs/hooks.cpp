@@ -1,10 +1,12 @@
 // Joins the library to the runtime, which calls it back for events, at fork and at exit.
+#include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/completion_queue.hpp"
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/cues.hpp"
 #include "nic/verbs/device_file.hpp"
 #include "nic/verbs/interface_watch.hpp"
 #include "nic/verbs/queue_pair.hpp"
+#include "nic/verbs/strict/monitor.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
@@ -15,12 +17,16 @@ class LibraryHooks final : public runtime::EventHandler, public runtime::Agent {
 
   void handle_completion_event(engine::CompletionQueue& entries) override {
     auto* queue = static_cast<CompletionQueue*>(static_cast<Object*>(entries.owner()));
-    if (queue->channel != nullptr) queue->event_channel()->events->push({queue});
+    queue->reveal_all();
+    if (queue->channel != nullptr) raise_event(queue->event_channel()->events, {queue});
   }
 
   void handle_event(engine::EventType type, void* owner) override {
     auto* source = static_cast<Object*>(owner);
-    Context::of(source->opened_by).events->push({source, static_cast<ibv_event_type>(type)});
+    strict::Monitor* monitor = strict::monitor(*source);
+    if (monitor != nullptr && type == engine::EventType::kCompletionQueueError)
+      monitor->handle_overrun(*source);
+    raise_event(Context::of(source->opened_by).events, {source, static_cast<ibv_event_type>(type)});
   }
 
   void handle_port_event(bool up) override {
@@ -41,6 +47,11 @@ class LibraryHooks final : public runtime::EventHandler, public runtime::Agent {
   }
 
  private:
+  void raise_event(const std::shared_ptr<EventQueue>& queue, EventQueue::Event event) const {
+    AdverseTiming* timing = AdverseTiming::of(runtime_);
+    timing != nullptr ? timing->delay(queue, event) : queue->push(event);
+  }
+
   Runtime& runtime_;
 };
 
@@ -53,6 +64,8 @@ void install_hooks(Runtime& runtime) {
   set_explaining(runtime.explaining());
   watch_interface(runtime);
   start_cues(runtime);
+  strict::start(runtime.options());
+  AdverseTiming::start(runtime);
   auto* hooks = new LibraryHooks(runtime);  // Like the runtime, never destroyed.
   runtime.set_event_handler(*hooks);
   runtime.add_agent(*hooks);

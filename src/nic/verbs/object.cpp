@@ -6,7 +6,9 @@
 #include <thread>
 #include <vector>
 
+#include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/limits.hpp"
+#include "nic/verbs/strict/monitor.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
@@ -48,6 +50,14 @@ std::vector<Object*> objects_in_closing_order(const std::function<bool(const Obj
   return found;
 }
 
+/// With the lock held.
+Result<> release_object(Object& object) {
+  return object.release().map([&] {
+    if (strict::Monitor* monitor = strict::monitor(object)) monitor->forget(object);
+    if (AdverseTiming* timing = AdverseTiming::of(object.runtime)) timing->forget(object);
+  });
+}
+
 Result<> release_if_idle(Object& object) {
   const std::lock_guard lock(object.runtime);
   if (object.users != 0) {
@@ -55,7 +65,7 @@ Result<> release_if_idle(Object& object) {
     return refuse(EBUSY, "{} is still used by {}{}", object.describe(), users.front()->describe(),
                   users.size() > 1 ? fmt::format(" and {} more", users.size() - 1) : "");
   }
-  return object.check_idle().and_then([&] { return object.release(); });
+  return object.check_idle().and_then([&] { return release_object(object); });
 }
 
 void await_acknowledgements(std::string_view call, const Object& object) {
@@ -99,7 +109,7 @@ Result<> check_part(std::string_view name, const Object* part, const Runtime& ru
 
 Result<> register_object(std::unique_ptr<Object> object) {
   const size_t limit = object->kind == Object::Kind::kQueuePair ? runtime::kMaxQueuePairs : kMaxObjects;
-  {
+  try {
     const std::lock_guard lock(registry().lock);
     auto& objects = registry().of(object->kind);
     if (objects.size() < limit) {
@@ -107,8 +117,11 @@ Result<> register_object(std::unique_ptr<Object> object) {
       objects.emplace_hint(objects.end(), serial, std::move(object));
       return {};
     }
+  } catch (const std::bad_alloc&) {
+    release_object(*object);
+    throw;
   }
-  object->release();
+  release_object(*object);
   return refuse(ENOMEM, "the process already has {} objects of this kind, the device's limit", limit);
 }
 
@@ -139,7 +152,7 @@ void destroy_objects_of(const ibv_context* context, Runtime& opener) {
       if (explaining() && !object->runtime.inherited()) {
         Runtime::report("ibv_close_device: leaked " + object->describe());
       }
-      object->release();
+      release_object(*object);
     }
     delete_object(*object);
   }

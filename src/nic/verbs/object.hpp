@@ -12,6 +12,7 @@
 #include "nic/runtime/runtime.hpp"
 #include "nic/verbs/explain.hpp"
 #include "nic/verbs/verbs.hpp"
+#include "os/reserve.hpp"
 
 namespace verbena::nic::verbs {
 
@@ -82,19 +83,28 @@ Result<> register_object(std::unique_ptr<Object> object);
 /// With the lock held: visits every object of the process, oldest first.
 void for_each_object(Object::Kind kind, const std::function<void(Object&)>& visit);
 
+/// Gives the Result of `work`, or ENOMEM.
+template <typename Work>
+auto unless_out_of_memory(Work work) -> decltype(work()) {
+  try {
+    const os::WithoutReserve refusable;
+    return work();
+  } catch (const std::bad_alloc&) {
+    return refuse(ENOMEM, "out of memory");
+  }
+}
+
 /// The body of a verb that makes an object: calls `make(Runtime&)` with the lock held. Null on failure.
 template <typename T, typename Make>
 T* create_object_in(std::string_view call, const Result<Runtime*>& attached, Make make) {
   const auto create = [&](Runtime* runtime) -> Result<T*> {
     const std::lock_guard lock(*runtime);
-    try {
+    return unless_out_of_memory([&]() -> Result<T*> {
       Result<std::unique_ptr<T>> made = make(*runtime);
       if (!made) return failure_of(made);
       T* object = made->get();
       return register_object(std::move(*made)).map([&] { return object; });
-    } catch (const std::bad_alloc&) {
-      return refuse(ENOMEM, "out of memory");
-    }
+    });
   };
   const Result<T*> created = attached.and_then(create);
   if (!created) report(call, created.error());

@@ -3,10 +3,13 @@
 
 #include <algorithm>
 
+#include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/completion_queue.hpp"
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/limits.hpp"
+#include "nic/verbs/strict/monitor.hpp"
 #include "os/clock.hpp"
+#include "os/spin.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
@@ -37,8 +40,58 @@ void translate_completion(const Completion& completion, ibv_wc& out) {
          .sl = service_level_of(completion)};
 }
 
+/// Only the NIC's thread drives then, and the program goes on while that places a message.
+std::optional<Completion> take_adversely(CompletionQueue& queue, AdverseTiming& timing) {
+  const Time now = queue.runtime.now();
+  timing.note_waiting(now);
+  if (queue.entries.empty()) return std::nullopt;
+  const Completion oldest = queue.entries.front();
+  if (oldest.time > queue.revealed_until && now < oldest.time + queue.hidden_for) return std::nullopt;
+  queue.hidden_for = timing.completion_delay();
+  return oldest;
+}
+
+/// The slower way, for a queue that is_watched.
+[[gnu::noinline]] std::optional<Completion> take_watched(CompletionQueue& queue, bool is_first) {
+  constexpr Duration kAdverseNap = std::chrono::microseconds(20);
+  constexpr unsigned kMostSkippedPolls = 32;
+  AdverseTiming* timing = AdverseTiming::of(queue.runtime);
+  const bool may_skip =
+      timing != nullptr && queue.channel == nullptr && ++queue.adverse_polls % kMostSkippedPolls != 0;
+  std::unique_lock lock(queue.runtime, std::defer_lock);
+  may_skip ? void(lock.try_lock()) : lock.lock();
+  std::optional<Completion> taken;
+  if (timing == nullptr) {
+    if (queue.entries.empty() && is_first) queue.runtime.drive_from_poll(queue.entries);
+    if (!queue.entries.empty()) taken = queue.entries.front();
+  } else if (lock) {
+    taken = take_adversely(queue, *timing);
+  }
+  if (taken) {
+    queue.entries.pop();
+    if (strict::Monitor* monitor = strict::monitor(queue)) monitor->handle_polled(queue.runtime, *taken);
+  } else if (timing != nullptr && is_first) {
+    if (lock) lock.unlock();
+    os::nap(kAdverseNap);
+  }
+  return taken;
+}
+
+[[gnu::noinline]] int poll_watched(CompletionQueue& queue, int most, ibv_wc* out) {
+  int count = 0;
+  for (; count < most; ++count) {
+    const auto taken = take_watched(queue, count == 0);
+    if (!taken) break;
+    translate_completion(*taken, out[count]);
+  }
+  return count;
+}
+
 int poll_completions(ibv_cq* cq, int most, ibv_wc* out) {
   CompletionQueue& queue = *CompletionQueue::of(cq);
+  if (queue.is_watched) [[unlikely]] {
+    return poll_watched(queue, most, out);
+  }
   engine::CompletionQueue& entries = queue.entries;
   const std::lock_guard lock(queue.runtime);
   if (entries.empty()) queue.runtime.drive_from_poll(entries);
@@ -50,11 +103,17 @@ int poll_completions(ibv_cq* cq, int most, ibv_wc* out) {
 /// The NIC's lock is not held between the steps, because the program may post there.
 int take_next_completion(ibv_cq_ex* cq) {
   CompletionQueue& queue = *CompletionQueue::of(cq);
-  const std::lock_guard lock(queue.runtime);
-  if (queue.entries.empty()) queue.runtime.drive_from_poll(queue.entries);
-  if (queue.entries.empty()) return ENOENT;
-  queue.current = queue.entries.front();
-  queue.entries.pop();
+  if (queue.is_watched) [[unlikely]] {
+    const auto taken = take_watched(queue, true);
+    if (!taken) return ENOENT;
+    queue.current = *taken;
+  } else {
+    const std::lock_guard lock(queue.runtime);
+    if (queue.entries.empty()) queue.runtime.drive_from_poll(queue.entries);
+    if (queue.entries.empty()) return ENOENT;
+    queue.current = queue.entries.front();
+    queue.entries.pop();
+  }
   queue.wr_id = queue.current.id;
   queue.status = static_cast<ibv_wc_status>(queue.current.status);
   return 0;
@@ -75,8 +134,13 @@ int start_extended_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
 const Completion& polled(ibv_cq_ex* cq) { return CompletionQueue::of(cq)->current; }
 
 uint64_t read_wall_clock(ibv_cq_ex* cq) {
-  const Duration age = os::now() - polled(cq).time;
-  return Duration(std::chrono::system_clock::now().time_since_epoch() - age).count();
+  // One offset serves all completions, so that they keep their order. It follows a clock that is set forward.
+  constexpr Duration kStep = std::chrono::milliseconds(1);
+  static constinit std::atomic<Duration> offset = Duration::min() + kStep;
+  const Duration wall_clock = std::chrono::system_clock::now().time_since_epoch();
+  const Duration measured = wall_clock - os::now().time_since_epoch();
+  if (measured > offset.load() + kStep) offset = measured;
+  return (polled(cq).time.time_since_epoch() + offset.load()).count();
 }
 
 }  // namespace

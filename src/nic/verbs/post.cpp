@@ -4,9 +4,11 @@
 #include <endian.h>
 
 #include "nic/verbs/address_handle.hpp"
+#include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/cues.hpp"
 #include "nic/verbs/shared_queue.hpp"
+#include "nic/verbs/strict/monitor.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
@@ -131,17 +133,33 @@ int bind_window(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* bind) {
   return 0;
 }
 
+[[gnu::noinline]] void check_strictly(Object& queue, const ibv_recv_wr* work, const ibv_recv_wr* end) {
+  strict::Monitor* monitor = strict::monitor(queue);
+  const engine::ReceiveQueue& receives =
+      queue.kind == Object::Kind::kSharedQueue
+          ? static_cast<SharedQueue&>(queue).receives
+          : engine::Nic::receives(*static_cast<QueuePair&>(queue).transport);
+  for (; monitor != nullptr && work != end; work = work->next) {
+    monitor->handle_posted(queue, receives, {work->wr_id, segments_of(work->sg_list, work->num_sge)});
+  }
+}
+
 /// With the lock held. Stops at the first that `post` refuses.
 template <typename Post>
 int post_receive_list(std::string_view call, Object& queue, ibv_recv_wr* work, ibv_recv_wr** bad, Post post) {
   int code = 0;
-  for (; work != nullptr && code == 0; work = work->next) {
+  const ibv_recv_wr* first = work;
+  for (; work != nullptr; work = work->next) {
     const auto posted = work->num_sge < 0 ? refuse(EINVAL, "num_sge is {}", work->num_sge)
                                           : post({work->wr_id, segments_of(work->sg_list, work->num_sge)});
     if (!posted) [[unlikely]] {
       if (bad != nullptr) *bad = work;
       code = report_request(call, queue, work->wr_id, posted.error());
+      break;
     }
+  }
+  if (strict::monitor() != nullptr) [[unlikely]] {
+    check_strictly(queue, first, work);
   }
   // A stateless queue pair tells its peer of each receive.
   if (queue.runtime.options().nic.stateless != engine::StatelessMode::kOff) queue.runtime.drive();
@@ -181,9 +199,18 @@ void warn_of_unsignalled(QueuePair& queue_pair, const SendRequest& request) {
 
 }  // namespace
 
+Result<> submit(QueuePair& queue_pair, const SendRequest& request, Time now) {
+  AdverseTiming* timing = AdverseTiming::of(queue_pair.runtime);
+  if (timing == nullptr) return queue_pair.runtime.nic().post_send(*queue_pair.transport, request, now);
+  return unless_out_of_memory([&] { return timing->hold(queue_pair, request, now); });
+}
+
 Result<> post_watched(QueuePair& queue_pair, SendRequest& request, Time now) {
   if (queue_pair.runtime.inherited()) return refuse(EINVAL, "it was made before fork, by the parent process");
+  strict::Monitor* monitor = strict::monitor();
+  auto checked = monitor != nullptr ? std::optional(monitor->check_send(queue_pair, request)) : std::nullopt;
   Result<> posted = post_with_cues(queue_pair, request, now);
+  if (posted && checked) monitor->handle_posted(queue_pair, std::move(*checked));
   if (posted && explaining()) warn_of_unsignalled(queue_pair, request);
   return posted;
 }

@@ -20,6 +20,9 @@ Result<engine::DatagramTarget> datagram_target(ibv_ah* handle, uint32_t number, 
 Result<engine::WindowBinding> window_binding(const ibv_mw* window, ibv_mw_type type, uint32_t new_key,
                                              const ibv_mw_bind_info& range);
 
+/// With the lock held. The last step of the slower way: to the engine, at once or by adverse timing.
+Result<> submit(QueuePair& queue_pair, const engine::SendRequest& request, Time now);
+
 /// With the lock held. The slower way, for a queue pair that is_watched.
 Result<> post_watched(QueuePair& queue_pair, engine::SendRequest& request, Time now);
 

@@ -83,9 +83,11 @@ int query_device_extended(ibv_context* context, const ibv_query_device_ex_input*
   return 0;
 }
 
-int query_clock(ibv_context* /*context*/, ibv_values_ex* values) {
+int query_clock(ibv_context* context, ibv_values_ex* values) {
   const auto known = check_bits("comp_mask", values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK);
-  if (known && values->comp_mask != 0) values->raw_clock = os::to_timespec(os::now().time_since_epoch());
+  Runtime& runtime = Context::of(context).runtime;
+  const std::lock_guard lock(runtime);
+  if (known && values->comp_mask != 0) values->raw_clock = os::to_timespec(runtime.now().time_since_epoch());
   return status_of("ibv_query_rt_values_ex", known);
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/completion_queue.hpp"
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/cues.hpp"
@@ -11,6 +12,7 @@
 #include "nic/verbs/limits.hpp"
 #include "nic/verbs/request_builder.hpp"
 #include "nic/verbs/shared_queue.hpp"
+#include "nic/verbs/strict/monitor.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
@@ -127,7 +129,8 @@ QueuePair::QueuePair(Runtime& its_runtime, const ibv_qp_init_attr_ex& attributes
                             .handle = serial,
                             .state = IBV_QPS_RESET,
                             .qp_type = attributes.qp_type}},
-      is_watched(has_request_cues() || its_runtime.explaining()) {
+      is_watched(has_request_cues() || its_runtime.explaining() || its_runtime.options().strict ||
+                 its_runtime.options().adverse_timing) {
   if ((attributes.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
     builder = std::make_unique<RequestBuilder>(*this, attributes.send_ops_flags);
   }
@@ -140,9 +143,15 @@ Result<> QueuePair::check_idle() const {
   return refuse(EBUSY, "{} is still attached to group {}", describe(), wire::to_string(groups.front()));
 }
 
-Result<> QueuePair::release() {
+void QueuePair::settle() {
+  if (AdverseTiming* timing = AdverseTiming::of(runtime)) timing->release(*this);
   runtime.drive();
+}
+
+Result<> QueuePair::release() {
+  settle();
   leave_groups();
+  if (strict::Monitor* monitor = strict::monitor(*this)) monitor->forget(*this);
   runtime.nic().destroy_queue_pair(*std::exchange(transport, nullptr), runtime.now());
   runtime.drive();
   Context::of(opened_by).events->discard(*this);

@@ -20,13 +20,19 @@ struct QueuePair final : Object, ibv_qp_ex {
   std::string describe() const override;
   /// With the lock held.
   void leave_groups();
+  /// With the lock held: posted, and not yet complete.
+  uint32_t sends_outstanding() const { return engine::Nic::sends_outstanding(*transport) + held_sends; }
+  /// With the lock held: has the engine take and send what was posted, before the queue pair changes.
+  void settle();
 
   engine::QueuePair* transport = nullptr;
   /// Only with IBV_QP_INIT_ATTR_SEND_OPS_FLAGS.
   std::unique_ptr<RequestBuilder> builder;
-  /// Whether its send requests matter to a fault on cue or to --explain, or it is a forked child's copy.
+  /// Whether its send requests matter to a fault on cue, --explain, --strict or --timing, or it is a forked
+  /// child's copy.
   bool is_watched;
   uint64_t unsignalled_in_a_row = 0;  ///< Counted only if it is watched.
+  uint32_t held_sends = 0;            ///< By --timing adverse.
   // What the engine does not keep.
   uint8_t port = 0;
   ibv_mtu path_mtu{};  ///< As it was asked for.

@@ -6,6 +6,7 @@
 #include "nic/verbs/limits.hpp"
 #include "nic/verbs/port.hpp"
 #include "nic/verbs/queue_pair.hpp"
+#include "nic/verbs/strict/monitor.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
@@ -76,13 +77,14 @@ Result<> modify_queue_pair(QueuePair& queue_pair, const ibv_qp_attr& wanted, uin
     attributes.path = *path;
   }
   const std::lock_guard lock(runtime);
-  runtime.drive();
+  queue_pair.settle();
   if (auto done = runtime.nic().modify(*queue_pair.transport, attributes, mask, runtime.now()); !done)
     return done;
   if ((mask & IBV_QP_STATE) != 0) queue_pair.qp_base.state = wanted.qp_state;
   if ((mask & IBV_QP_PORT) != 0) queue_pair.port = wanted.port_num;
   if ((mask & IBV_QP_PATH_MTU) != 0) queue_pair.path_mtu = wanted.path_mtu;
   if ((mask & IBV_QP_AV) != 0) queue_pair.address = wanted.ah_attr;
+  if (strict::Monitor* monitor = strict::monitor(queue_pair)) monitor->handle_modified(queue_pair);
   runtime.drive();
   return {};
 }
@@ -138,7 +140,7 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
   return 0;
 }
 
-/// Only the last byte of a packet is sure to land last, and selective recovery places packets out of order.
+/// Nothing is promised, and --timing adverse uses that freedom.
 int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, uint32_t /*flags*/) { return 0; }
 
 VERBENA_END_VERBS

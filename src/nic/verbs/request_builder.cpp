@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "nic/verbs/post.hpp"
+#include "nic/verbs/strict/monitor.hpp"
 
 namespace verbena::nic::verbs {
 
@@ -99,7 +100,22 @@ void RequestBuilder::start() {
   error_.reset();
 }
 
+template <typename T>
+bool RequestBuilder::make_room(std::vector<T>& items, size_t more) {
+  if (items.capacity() - items.size() >= more) [[likely]] {
+    return true;
+  }
+  if (error_) return false;
+  const auto grown = unless_out_of_memory([&] {
+    items.reserve(2 * items.size() + more);
+    return Result<>();
+  });
+  if (!grown) spoil(failure_of(grown));
+  return grown.has_value();
+}
+
 engine::SendRequest& RequestBuilder::add(Verb verb, uint64_t operation) {
+  if (!make_room(drafts_, 1)) return unstored_;
   if ((operations_ & operation) == 0) [[unlikely]] {
     spoil(refuse(EOPNOTSUPP, "send_ops_flags is {:#x}, without this operation's {:#x}", operations_,
                  operation));
@@ -129,7 +145,7 @@ RequestBuilder::Draft* RequestBuilder::last() {
 template <typename T>
 void RequestBuilder::set_detail(std::vector<T>& details, const Result<T>& detail) {
   if (!detail) return spoil(failure_of(detail));
-  if (Draft* draft = last()) {
+  if (Draft* draft = last(); draft != nullptr && make_room(details, 1)) {
     draft->detail = details.size();
     details.push_back(*detail);
   }
@@ -141,6 +157,7 @@ void RequestBuilder::set_segments(std::span<const engine::Segment> segments) {
   const uint32_t most = engine::Nic::spec(*queue_pair_.transport).max_send_segments;
   if (segments.size() > most)
     return spoil(refuse(EINVAL, "{} parts, but max_send_sge is {}", segments.size(), most));
+  if (!make_room(segments_, segments.size())) return;
   draft->request.flags &= ~engine::kInline;
   draft->first_segment = segments_.size();
   draft->segment_count = segments.size();
@@ -153,6 +170,7 @@ void RequestBuilder::set_inline(std::span<const ibv_data_buf> parts) {
   uint64_t length = 0;
   for (const ibv_data_buf& part : parts) length += std::min<uint64_t>(part.length, UINT32_MAX);
   if (length > most) return spoil(refuse(EINVAL, "{} bytes inline, but max_inline_data is {}", length, most));
+  if (!make_room(inline_bytes_, length)) return;
   for (const ibv_data_buf& part : parts) {
     const auto* bytes = static_cast<const std::byte*>(part.addr);
     inline_bytes_.insert(inline_bytes_.end(), bytes, bytes + part.length);
@@ -189,7 +207,9 @@ Result<> RequestBuilder::check_batch(uint64_t& failed_id) const {
     if (auto valid = engine::Nic::check_send(transport, draft.request); !valid) return valid;
   }
   const uint32_t capacity = engine::Nic::spec(transport).send_capacity;
-  const uint32_t taken = engine::Nic::sends_outstanding(transport);
+  if (strict::Monitor* monitor = strict::monitor(queue_pair_))
+    monitor->check_room(queue_pair_, drafts_.size());
+  const uint32_t taken = queue_pair_.sends_outstanding();
   if (taken + drafts_.size() <= capacity) return {};
   return refuse(ENOMEM, "{} requests do not fit: max_send_wr is {}, and {} are outstanding", drafts_.size(),
                 capacity, taken);

@@ -28,6 +28,9 @@ class RequestBuilder {
   void install_setter_calls();
 
   void start();
+  /// False spoils the batch.
+  template <typename T>
+  bool make_room(std::vector<T>& items, size_t more);
   engine::SendRequest& add(engine::Verb verb, uint64_t operation);
   engine::SendRequest& add_remote(engine::Verb verb, uint64_t operation, uint32_t key, uint64_t address);
   /// The draft that a setter applies to. Null spoils the batch.
@@ -50,6 +53,7 @@ class RequestBuilder {
   std::vector<std::byte> inline_bytes_;
   std::vector<engine::DatagramTarget> targets_;
   std::vector<engine::WindowBinding> bindings_;
+  engine::SendRequest unstored_;  ///< Stands in for a draft that found no room.
   std::optional<Error> error_;
   uint64_t error_id_ = 0;
 };

@@ -18,12 +18,9 @@ Result<> modify_shared_queue(engine::ReceiveQueue& receives, const ibv_srq_attr&
   if (!valid) return valid;
   const uint32_t old_limit = receives.limit();
   receives.set_limit(limit);
-  try {
-    return resizes ? receives.resize(capacity) : valid;
-  } catch (const std::bad_alloc&) {
-    receives.set_limit(old_limit);
-    return refuse(ENOMEM, "out of memory");
-  }
+  auto resized = unless_out_of_memory([&] { return resizes ? receives.resize(capacity) : valid; });
+  if (!resized) receives.set_limit(old_limit);
+  return resized;
 }
 
 /// A basic queue has no use for a completion queue or an XRC domain, and other devices let the mask name

@@ -61,23 +61,6 @@ bool gains_privileges(const std::string& path) {
          (getuid() != 0 && getxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
 }
 
-bool links_address_sanitizer(std::string_view file) {
-  constexpr std::string_view kLibrary = "libasan.so.";
-  const size_t start = file.find(kLibrary);
-  if (start == std::string_view::npos) return false;
-  return std::isdigit(read_struct<unsigned char>(file, start + kLibrary.size()).value_or(0)) != 0;
-}
-
-/// The sanitizer stops a program in which another library is loaded before its own.
-bool address_sanitizer_allows_preloading() {
-  const auto holds = [](const char* variable, const char* text) {
-    const char* value = std::getenv(variable);
-    return value != nullptr && std::strstr(value, text) != nullptr;
-  };
-  return holds("LD_PRELOAD", "libasan") || holds("ASAN_OPTIONS", "verify_asan_link_order=0") ||
-         holds("ASAN_OPTIONS", "verify_asan_link_order=false");
-}
-
 Finding check_binary(const std::string& path, std::string_view file) {
   const auto target = read_elf_target(file);
   if (!target)
@@ -101,11 +84,6 @@ Finding check_binary(const std::string& path, std::string_view file) {
         "run a plain copy of it; Verbena needs no privileges");
   }
   if (auto lacking = check_linking(path)) return *lacking;
-  if (links_address_sanitizer(file) && !address_sanitizer_allows_preloading()) {
-    return {"program", Verdict::kWarning,
-            path + " uses AddressSanitizer, which stops if a library is loaded before it",
-            "export ASAN_OPTIONS=verify_asan_link_order=0"};
-  }
   const auto mentions = [&](std::string_view text) { return file.find(text) != std::string_view::npos; };
   if (mentions("class/infiniband_verbs") && !mentions("libibverbs.so")) {
     return {"program", Verdict::kWarning,

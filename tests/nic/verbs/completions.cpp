@@ -100,6 +100,28 @@ TEST_F(CompletionQueues, StampCompletionsWithBothClocks) {
   ibv_end_poll(cq);
 }
 
+TEST_F(CompletionQueues, HaveTimestampsThatNeverGoBackwards) {
+  if (device.attributes().completion_timestamp_mask == 0) GTEST_SKIP();
+  ibv_cq_ex* cq =
+      make_extended(IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK);
+  const Pair pair(device, {.cq = extended.get()});
+  std::array<uint64_t, 2> latest{};
+  for (int round = 0; round < 100; ++round) {
+    std::vector<Request> writes(20, pair.request(IBV_WR_RDMA_WRITE, 8));
+    must(pair.client.post_list(writes));
+    for (size_t polled = 0; polled < writes.size();) {
+      if (ibv_start_poll(cq, &plain) != 0) continue;
+      const std::array<uint64_t, 2> stamps = {ibv_wc_read_completion_ts(cq),
+                                              ibv_wc_read_completion_wallclock_ns(cq)};
+      ibv_end_poll(cq);
+      ASSERT_GE(stamps[0], latest[0]);
+      ASSERT_GE(stamps[1], latest[1]);
+      latest = stamps;
+      ++polled;
+    }
+  }
+}
+
 TEST_F(CompletionQueues, ResizeAndKeepWhatTheyHold) {
   const Pair pair(device, {}, {.completions = 7}, {});
   ibv_cq* cq = pair.server.cq;

@@ -123,10 +123,23 @@ TEST_F(Explained, MessagesThatAreDropped) {
 TEST_F(Explained, AnOverrun) {
   const Pair pair(device, {.completions = 1}, {}, {});
   const auto overrun = [&] {
-    for (int count = 0; count < 2; ++count) must(pair.client.post(pair.request(IBV_WR_RDMA_WRITE, 8)));
+    std::vector<Request> writes(10, pair.request(IBV_WR_RDMA_WRITE, 8));
+    must(pair.client.post_list(writes));
+    EXPECT_TRUE(pair.client.reaches(IBV_QPS_ERR));
     device.event();
   };
   expect_lines(overrun, {{name_of(pair.client), "1 entries overran"}});
+}
+
+TEST_F(Explained, TheKeyThatASendCannotInvalidate) {
+  const Pair pair(device);
+  must(pair.server.receive());
+  Request send(IBV_WR_SEND_WITH_INV, {pair.client.part(8)});
+  send.invalidate_rkey = 0xbad00;
+  expect_lines(
+      [&] { pair.client.run(send); },
+      {{"key 0xbad00 cannot be invalidated"},
+       {"REM_ACCESS_ERR", "key 0xbad00", fmt::format("8 bytes from {:#x}", pair.client.memory.address())}});
 }
 
 TEST_F(Explained, ASendQueueThatHardwareWouldNeverEmpty) {

@@ -1,4 +1,6 @@
 // Regions, keys, windows and on-demand paging.
+#include <unistd.h>
+
 #include "fixtures.hpp"
 
 namespace verbena::verbs_test {
@@ -45,6 +47,45 @@ TEST_F(Regions, NeedMemoryThatAllowsTheAccess) {
   EXPECT_EQ(refusal(ibv_reg_mr(pd, pages.at(), 3 * kPage, 0)), EFAULT);
   EXPECT_EQ(refusal(ibv_reg_mr(pd, nullptr, 64, 0)), EFAULT);
   EXPECT_EQ(refusal(ibv_reg_mr(pd, pages.at(), SIZE_MAX, 0)), EINVAL);
+}
+
+TEST_F(Regions, NeedEveryPageOfTheirRange) {
+  for (const size_t count : {3, 3000}) {
+    const Pages many(count * kPage);
+    char* middle = many.at(count / 2 * kPage);
+    const auto refusal_of = [&](int flags) { return refusal(ibv_reg_mr(pd, many.at(), many.size(), flags)); };
+    mprotect(middle, kPage, PROT_READ);
+    EXPECT_EQ(refusal_of(IBV_ACCESS_LOCAL_WRITE), EFAULT);
+    EXPECT_EQ(refusal_of(0), 0);
+    mprotect(middle, kPage, PROT_NONE);
+    EXPECT_EQ(refusal_of(0), EFAULT);
+    const int empty_file = memfd_create("empty", 0);
+    ASSERT_EQ(mmap(middle, kPage, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_SHARED, empty_file, 0), middle);
+    EXPECT_EQ(refusal_of(0), EFAULT);
+    must(ftruncate(empty_file, kPage));
+    close(empty_file);
+    EXPECT_EQ(refusal_of(IBV_ACCESS_LOCAL_WRITE), 0);
+  }
+}
+
+TEST_F(Regions, NeedAPageAndAnIovaAtTheSameOffsetInIt) {
+  EXPECT_EQ(refusal(ibv_reg_mr(pd, pages.at(), 0, 0)), EINVAL);
+  EXPECT_EQ(refusal(ibv_reg_mr(pd, nullptr, 0, 0)), EINVAL);
+  EXPECT_EQ(refusal(ibv_reg_mr(pd, pages.at(8), 0, 0)), 0);
+  EXPECT_EQ(refusal(ibv_reg_mr_iova(pd, pages.at(8), 64, 0x10000, 0)), EINVAL);
+  EXPECT_EQ(refusal(ibv_reg_mr_iova(pd, pages.at(8), 64, 0x10008, 0)), 0);
+}
+
+TEST_F(Regions, FailTheReceiveOfAWriteWithImmediateDataAndAWrongKey) {
+  const Pair pair(device);
+  must(pair.server.receive(7));
+  must(pair.server.receive(8));
+  EXPECT_EQ(reach(pair, IBV_WR_RDMA_WRITE_WITH_IMM, pair.server.mr->rkey ^ 1, pair.server.memory.address()),
+            IBV_WC_REM_ACCESS_ERR);
+  const ibv_wc failed = pair.server.next();
+  EXPECT_EQ(failed.wr_id, 7U);
+  EXPECT_EQ(failed.status, IBV_WC_LOC_ACCESS_ERR);
+  EXPECT_EQ(pair.server.next().status, IBV_WC_WR_FLUSH_ERR);
 }
 
 TEST_F(Regions, GrantOnlyTheRightsAskedFor) {

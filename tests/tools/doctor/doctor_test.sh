@@ -28,8 +28,6 @@ doctor 1 '^problem +program' ./truncated
 doctor 1 'neither an ELF program nor a script' ./text
 echo 'int main() {}' | c++ -x c -fsanitize=address -o sanitized -
 LAUNCHER=(env -u LD_PRELOAD)
-doctor 0 'cure: export ASAN_OPTIONS=verify_asan_link_order=0' ./sanitized
-LAUNCHER+=(ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0)
 doctor 0 '^ok +program' ./sanitized
 LAUNCHER=()
 

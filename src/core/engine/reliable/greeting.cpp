@@ -10,8 +10,8 @@ constexpr uint8_t kMaxHelloRetries = 5;
 }  // namespace
 
 void send_hello(const QueuePair& queue_pair, Lane& lane, uint32_t features, bool is_answer) {
-  const wire::Mad mad =
-      wire::encode_hello({queue_pair.number, queue_pair.attributes.destination_qp, features, is_answer});
+  const wire::Mad mad = wire::encode_hello({queue_pair.number, queue_pair.attributes.destination_qp, features,
+                                            is_answer, queue_pair.attributes.responder_resources});
   lane.append_control() = wire::management_packet(queue_pair.attributes.path, mad);
   std::memcpy(lane.attach_payload(mad.size()), mad.data(), mad.size());
 }

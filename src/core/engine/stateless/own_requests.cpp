@@ -127,7 +127,10 @@ void OwnRequests::report_moved() {
 
 void OwnRequests::handle_refusal(const Step& step, Verdict verdict, Time /*now*/) {
   // The host software fails its queue pair in turn, and its receipt then fails this request.
-  link_.channel.push({.kind = Kind::kFault, .flags = step.granted, .detail = static_cast<uint8_t>(verdict)});
+  link_.channel.push({.kind = Kind::kFault,
+                      .verb = static_cast<uint8_t>(sends_.at(step.request).verb),
+                      .flags = step.granted,
+                      .detail = static_cast<uint8_t>(verdict)});
 }
 
 void OwnRequests::retire(Time now) {

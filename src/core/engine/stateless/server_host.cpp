@@ -205,7 +205,11 @@ Outcome ServerHost::handle_fault(const Message& message, Time now) {
     complete_receive({.status = Status::kLocalProtectionError, .kind = CompletionKind::kReceive}, false, now);
     return Outcome::kReceiveBroken;
   }
-  return Verdict(message.detail) == Verdict::kAccessError ? Outcome::kAccessError : Outcome::kInvalidRequest;
+  if (Verdict(message.detail) != Verdict::kAccessError) return Outcome::kInvalidRequest;
+  if (Verb(message.verb) != Verb::kWriteImmediate || lent_.empty()) return Outcome::kAccessError;
+  complete_receive({.status = Status::kLocalAccessError, .kind = CompletionKind::kReceiveWriteImmediate},
+                   false, now);
+  return Outcome::kReceiveDenied;
 }
 
 void ServerHost::complete_receive(Completion completion, bool solicited, Time now) {

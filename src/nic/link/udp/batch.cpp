@@ -12,6 +12,7 @@
 #include "core/wire/socket_address.hpp"
 #include "nic/link/udp/steering.hpp"
 #include "os/guarded.hpp"
+#include "os/sanitizers.hpp"
 
 namespace verbena::nic::link::udp {
 namespace {
@@ -124,6 +125,8 @@ Batch::Run& Batch::extend_run(const Exit& exit, uint8_t slot, uint32_t bytes) {
 
 void Batch::flush() {
   const int saved = errno;
+  // A program may send padding that it never wrote.
+  os::announce_defined(buffer_.get(), used_);
   for (std::span<const Run> left(runs_.data(), run_count_); !left.empty();)
     left = left.subspan(transmit(left));
   used_ = run_count_ = 0;

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/wire/framing.hpp"
 #include "core/wire/hello.hpp"
@@ -108,7 +109,10 @@ void Steering::install_program() const {
   steps.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_RANDOM)));
   steps.push_back(BPF_STMT(BPF_ALU | BPF_MOD | BPF_K, std::max<uint32_t>(members_.size(), 1)));
   steps.push_back(BPF_STMT(BPF_RET | BPF_A, 0));
-  const sock_fprog program{static_cast<uint16_t>(steps.size()), steps.data()};
+  sock_fprog program;
+  std::memset(&program, 0, sizeof program);  // Valgrind looks at its padding too.
+  program.len = static_cast<uint16_t>(steps.size());
+  program.filter = steps.data();
   setsockopt(socket_, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof program);
 }
 

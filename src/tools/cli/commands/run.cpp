@@ -17,7 +17,7 @@ namespace {
 constexpr int kCannotExecuteStatus = 126;
 constexpr int kNotFoundStatus = 127;
 
-/// Our folder goes first. Our library goes last, because a preloaded sanitizer insists on being first.
+/// Our folder goes first. Our library goes last, so that what the user preloads keeps its place.
 void add_to_path_variable(const char* name, const std::string& entry, bool first) {
   const char* old = std::getenv(name);
   const std::string list = old == nullptr || *old == '\0' ? entry
@@ -39,6 +39,8 @@ Result<> preload_library() {
   // LD_PRELOAD cannot hold a space, but a bare name is looked up in LD_LIBRARY_PATH.
   add_to_path_variable("LD_PRELOAD", folder.find(' ') == std::string::npos ? library : "libibverbs.so.1",
                        false);
+  // The library has this as a default too, but a program's own defaults hide those.
+  add_to_path_variable("ASAN_OPTIONS", "verify_asan_link_order=0", true);
   return {};
 }
 

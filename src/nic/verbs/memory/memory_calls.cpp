@@ -1,71 +1,14 @@
-// Memory regions and windows.
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <algorithm>
-
+// The verbs for memory regions and windows.
 #include "nic/verbs/context.hpp"
 #include "nic/verbs/cues.hpp"
 #include "nic/verbs/domain.hpp"
 #include "nic/verbs/limits.hpp"
+#include "nic/verbs/memory/region.hpp"
+#include "nic/verbs/strict/monitor.hpp"
+#include "os/memory_map.hpp"
 
 namespace verbena::nic::verbs {
 namespace {
-
-constexpr unsigned kEngineAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
-                                   IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND;
-
-/// What the program asks of a region.
-struct Registration {
-  ibv_pd* domain;
-  uintptr_t location;
-  uint64_t length;
-  uint64_t iova;
-  unsigned access;
-
-  uint64_t address() const { return (access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : iova; }
-  engine::RegionSpec spec() const {
-    // An on-demand region may start at null, which the engine takes for a region without bytes.
-    const uint64_t skipped = location == 0 && length != 0 ? 1 : 0;
-    return {ProtectionDomain::of(domain).number, access & kEngineAccess, address() + skipped,
-            length - skipped, location + skipped};
-  }
-};
-
-/// Runs a change of keys between two rounds of the links, so that it falls between whole packets.
-template <typename Change>
-Result<> change_keys(Runtime& runtime, Change change) {
-  runtime.drive();
-  Result<> changed = change(runtime.nic());
-  runtime.drive();
-  return changed;
-}
-
-struct Region final : Object, ibv_mr {
-  Region(Runtime& its_runtime, const Registration& wanted, engine::Key its_key)
-      : Object(Kind::kRegion, its_runtime, wanted.domain->context),
-        ibv_mr{.context = opened_by, .handle = serial, .lkey = raw(its_key), .rkey = raw(its_key)} {
-    adopt(wanted);
-  }
-
-  void adopt(const Registration& wanted) {
-    registration = wanted;
-    set_parts({&ProtectionDomain::of(wanted.domain)});
-    pd = wanted.domain;
-    addr = reinterpret_cast<void*>(wanted.location);
-    length = wanted.length;
-  }
-  Result<> release() override {
-    return change_keys(runtime, [&](engine::Nic& nic) { return nic.deregister_region(key); });
-  }
-  std::string describe() const override {
-    return fmt::format("memory region {:#x} ({} bytes at {:#x})", raw(key), registration.length,
-                       registration.location);
-  }
-
-  const engine::Key key{lkey};
-  Registration registration{};
-};
 
 struct Window final : Object, ibv_mw {
   Window(Runtime& its_runtime, ibv_pd* domain, ibv_mw_type its_type, engine::Key its_key)
@@ -83,70 +26,21 @@ struct Window final : Object, ibv_mw {
   const engine::Key key;
 };
 
-/// Whole pages, as the kernel wants them.
-struct PageRange {
-  PageRange(uintptr_t location, uint64_t length) {
-    const uintptr_t first = location & -static_cast<uintptr_t>(getpagesize());
-    start = reinterpret_cast<void*>(first);
-    size = location + length - first;
-  }
-
-  bool is_mapped() const { return msync(start, size, MS_ASYNC) == 0 || errno != ENOMEM; }
-  /// Faults the pages in. False if their protection forbids that; kernels before 5.14 cannot tell.
-  bool populate(bool for_writing) const {
-    const int advice = for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-    return madvise(start, size, advice) == 0 || madvise(nullptr, 0, advice) != 0;
-  }
-
-  void* start;
-  size_t size;
-};
-
-/// Refuses what pinning would. Only the two ends are touched, so that a large region costs no memory.
-Result<> check_pages(const Registration& wanted) {
-  if (wanted.length == 0 || (wanted.access & IBV_ACCESS_ON_DEMAND) != 0) return {};
-  if (!PageRange(wanted.location, wanted.length).is_mapped()) {
-    return refuse(EFAULT, "not all of the {} bytes at {:#x} are mapped", wanted.length, wanted.location);
-  }
-  const bool writes = (wanted.access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
-  for (const uintptr_t end : {wanted.location, wanted.location + wanted.length - 1}) {
-    if (PageRange(end, 1).populate(writes)) continue;
-    return refuse(EFAULT, "the memory at {:#x} is not {}", end, writes ? "writable" : "readable");
-  }
-  return {};
-}
-
-Result<> check_registration(const Registration& wanted) {
-  const unsigned access = wanted.access;
-  constexpr unsigned kKnown = kEngineAccess | IBV_ACCESS_ZERO_BASED | IBV_ACCESS_ON_DEMAND |
-                              IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE;
-  if (auto known = check_bits("access", access, kKnown); !known) return known;
-  if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0 &&
-      (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
-    return refuse(EINVAL, "access {:#x} lets peers write, which needs IBV_ACCESS_LOCAL_WRITE too", access);
-  }
-  if (wanted.length > UINT64_MAX - std::max<uint64_t>(wanted.location, wanted.address())) {
-    return refuse(EINVAL, "{} bytes at {:#x} wrap around the address space", wanted.length, wanted.location);
-  }
-  return check_pages(wanted);
-}
-
 ibv_mr* register_memory(std::string_view call, const Registration& wanted) {
-  const Result<> valid = check_registration(wanted);
+  const Result<> valid = wanted.check();
   return create_object<Region>(call, wanted.domain->context, [&](Runtime& runtime) {
-    return fail_registration_on_cue()
-        .and_then([&] { return Result<>(valid); })
-        .and_then([&] { return runtime.nic().register_region(wanted.spec()); })
-        .map([&](engine::Key key) { return std::make_unique<Region>(runtime, wanted, key); });
+    if (strict::Monitor* monitor = strict::monitor()) monitor->check_registration(wanted);
+    return fail_registration_on_cue().and_then([&] { return Result<>(valid); }).and_then([&] {
+      return Region::make(runtime, wanted);
+    });
   });
 }
 
-Result<> reregister(Region& region, const Registration& wanted) {
+Result<> reregister(Region& region, const Registration& wanted, bool keeps_pages) {
   if (wanted.domain->context != region.context) return refuse(EINVAL, "pd belongs to another ibv_context");
-  if (auto valid = check_registration(wanted); !valid) return valid;
+  if (auto valid = wanted.check(); !valid) return valid;
   const std::lock_guard lock(region.runtime);
-  const auto change = [&](engine::Nic& nic) { return nic.reregister_region(region.key, wanted.spec()); };
-  return change_keys(region.runtime, change).map([&] { region.adopt(wanted); });
+  return unless_out_of_memory([&] { return region.change(wanted, keeps_pages); });
 }
 
 std::optional<Registration> find_registration(Runtime& runtime, uint32_t lkey) {
@@ -165,20 +59,18 @@ Result<> prefetch(Runtime& runtime, ibv_pd* domain, ibv_advise_mr_advice advice,
   if (ProtectionDomain::of(region->domain).number != ProtectionDomain::of(domain).number) {
     return refuse(EPERM, "region {:#x} is in another protection domain", part.lkey);
   }
-  if ((region->access & IBV_ACCESS_ON_DEMAND) == 0) {
+  if (!region->is_on_demand()) {
     return refuse(EINVAL, "region {:#x} lacks IBV_ACCESS_ON_DEMAND", part.lkey);
   }
   const bool writes = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
   if (writes && (region->access & IBV_ACCESS_LOCAL_WRITE) == 0) {
     return refuse(EPERM, "region {:#x} lacks IBV_ACCESS_LOCAL_WRITE", part.lkey);
   }
-  const uint64_t offset = part.addr - region->address();
-  if (offset > region->length || part.length > region->length - offset) {
+  const auto bytes = region->locate(part.addr, part.length);
+  if (!bytes) {
     return refuse(EFAULT, "{} bytes at {:#x} are not all in region {:#x}", part.length, part.addr, part.lkey);
   }
-  const PageRange pages(region->location + offset, part.length);
-  if (advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT || (pages.is_mapped() && pages.populate(writes)))
-    return {};
+  if (advice == IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT || os::populate(bytes->pages(), writes)) return {};
   return refuse(EFAULT, "not all of the {} bytes at {:#x} are mapped for this access", part.length,
                 part.addr);
 }
@@ -251,7 +143,7 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_t length, i
     } else if (access != 0) {
       return refuse(EINVAL, "access is {:#x}, but flags lacks IBV_REREG_MR_CHANGE_ACCESS", access);
     }
-    return reregister(region, wanted);
+    return reregister(region, wanted, (flags & IBV_REREG_MR_CHANGE_TRANSLATION) == 0);
   };
   const auto changed = check_bits("flags", flags, IBV_REREG_MR_FLAGS_SUPPORTED).and_then(change);
   return status_of(__func__, changed) == 0 ? 0 : IBV_REREG_MR_ERR_INPUT;
