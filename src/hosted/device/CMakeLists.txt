@@ -1,6 +1,6 @@
 verbena_folder(USES hosted/kernel nic/runtime)
 # What the verbs need of the live runtime besides the class Runtime, which this folder defines in its place.
-foreach(source options cue lock)
+foreach(source options planned_fault lock)
   target_sources(verbena_hosted_device PRIVATE ${PROJECT_SOURCE_DIR}/src/nic/runtime/${source}.cpp)
 endforeach()
 

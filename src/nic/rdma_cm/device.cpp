@@ -4,8 +4,8 @@
 
 #include "nic/rdma_cm/addressing.hpp"
 #include "nic/rdma_cm/answers.hpp"
-#include "nic/verbs/cues.hpp"
 #include "nic/verbs/explain.hpp"
+#include "nic/verbs/fault_injection.hpp"
 #include "nic/verbs/port.hpp"
 
 namespace verbena::nic::rdma_cm {
@@ -203,7 +203,7 @@ void Device::handle_request(const cm::Event& event, Time now) {
   }
   if (listener->backlog == 0) return manager_->forget(event.id);
   // Releasing an unanswered request rejects it, as a program would.
-  if (verbs::refuse_connection_on_cue()) return manager_->release(event.id, now);
+  if (verbs::injects_rejection()) return manager_->release(event.id, now);
   announce(*listener, event, *header, now);
 }
 

@@ -8,7 +8,7 @@
 namespace verbena::nic::runtime {
 
 /// Why a port is down. It is up once no cause is left.
-enum class Outage : uint8_t { kCue = 1, kInterface = 2, kCommand = 4 };
+enum class Outage : uint8_t { kPlanned = 1, kInterface = 2, kCommand = 4 };
 
 /// The verbs library. The events come from inside the engine, so their handlers must not call the Nic.
 class EventHandler {

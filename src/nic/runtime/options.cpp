@@ -193,7 +193,7 @@ constexpr OptionSpec kOptions[] = {
     {"--fault", "VERBENA_FAULT", "CUE,...",
      "Fail on cue: request:N[:STATUS], qp-error:N|TIME, port-down:N|TIME[:DURATION], registration:N, "
      "connection:N",
-     [](Text text, Options& options) { return assign(options.cues, parse_cues(text)); }},
+     [](Text text, Options& options) { return assign(options.planned_faults, parse_planned_faults(text)); }},
     {"--part-id", "VERBENA_PART_ID", "N",
      "Report this vendor_part_id; perftest uses inline data and ibv_wr_* only on ids such as 4119 (1)",
      [](Text text, Options& options) { return assign(options.part_id, parse_count(text, 0, UINT32_MAX)); }},

@@ -10,7 +10,7 @@
 #include "core/engine/config.hpp"
 #include "core/engine/congestion/config.hpp"
 #include "nic/link/config.hpp"
-#include "nic/runtime/cue.hpp"
+#include "nic/runtime/planned_fault.hpp"
 
 namespace verbena::nic::runtime {
 
@@ -37,7 +37,7 @@ struct Options {
   engine::congestion::Config congestion =
       engine::congestion::real_network_config();  ///< For connections over UDP.
   std::string counters_path;
-  std::vector<Cue> cues;
+  std::vector<PlannedFault> planned_faults;
   bool strict = false;
   std::vector<std::string> exempt_rules;
   bool adverse_timing = false;

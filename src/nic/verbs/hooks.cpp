@@ -2,8 +2,8 @@
 #include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/completion_queue.hpp"
 #include "nic/verbs/context.hpp"
-#include "nic/verbs/cues.hpp"
 #include "nic/verbs/device_file.hpp"
+#include "nic/verbs/fault_injection.hpp"
 #include "nic/verbs/interface_watch.hpp"
 #include "nic/verbs/queue_pair.hpp"
 #include "nic/verbs/strict/monitor.hpp"
@@ -63,7 +63,7 @@ void install_hooks(Runtime& runtime) {
   if (hooked_runtimes[runtime.device()].exchange(&runtime) == &runtime) return;
   set_explaining(runtime.explaining());
   watch_interface(runtime);
-  start_cues(runtime);
+  start_fault_injection(runtime);
   strict::start(runtime.options());
   AdverseTiming::start(runtime);
   auto* hooks = new LibraryHooks(runtime);  // Like the runtime, never destroyed.

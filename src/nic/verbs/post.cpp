@@ -6,7 +6,7 @@
 #include "nic/verbs/address_handle.hpp"
 #include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/context.hpp"
-#include "nic/verbs/cues.hpp"
+#include "nic/verbs/fault_injection.hpp"
 #include "nic/verbs/shared_queue.hpp"
 #include "nic/verbs/strict/monitor.hpp"
 
@@ -209,7 +209,7 @@ Result<> post_watched(QueuePair& queue_pair, SendRequest& request, Time now) {
   if (queue_pair.runtime.inherited()) return refuse(EINVAL, "it was made before fork, by the parent process");
   strict::Monitor* monitor = strict::monitor();
   auto checked = monitor != nullptr ? std::optional(monitor->check_send(queue_pair, request)) : std::nullopt;
-  Result<> posted = post_with_cues(queue_pair, request, now);
+  Result<> posted = post_with_faults(queue_pair, request, now);
   if (posted && checked) monitor->handle_posted(queue_pair, std::move(*checked));
   if (posted && explaining()) warn_of_unsignalled(queue_pair, request);
   return posted;

@@ -7,8 +7,8 @@
 #include "nic/verbs/adverse_timing.hpp"
 #include "nic/verbs/completion_queue.hpp"
 #include "nic/verbs/context.hpp"
-#include "nic/verbs/cues.hpp"
 #include "nic/verbs/domain.hpp"
+#include "nic/verbs/fault_injection.hpp"
 #include "nic/verbs/limits.hpp"
 #include "nic/verbs/request_builder.hpp"
 #include "nic/verbs/shared_queue.hpp"
@@ -129,7 +129,7 @@ QueuePair::QueuePair(Runtime& its_runtime, const ibv_qp_init_attr_ex& attributes
                             .handle = serial,
                             .state = IBV_QPS_RESET,
                             .qp_type = attributes.qp_type}},
-      is_watched(has_request_cues() || its_runtime.explaining() || its_runtime.options().strict ||
+      is_watched(injects_into_requests() || its_runtime.explaining() || its_runtime.options().strict ||
                  its_runtime.options().adverse_timing) {
   if ((attributes.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
     builder = std::make_unique<RequestBuilder>(*this, attributes.send_ops_flags);

@@ -1,7 +1,7 @@
 // The verbs for memory regions and windows.
 #include "nic/verbs/context.hpp"
-#include "nic/verbs/cues.hpp"
 #include "nic/verbs/domain.hpp"
+#include "nic/verbs/fault_injection.hpp"
 #include "nic/verbs/limits.hpp"
 #include "nic/verbs/memory/region.hpp"
 #include "nic/verbs/strict/monitor.hpp"
@@ -30,7 +30,7 @@ ibv_mr* register_memory(std::string_view call, const Registration& wanted) {
   const Result<> valid = wanted.check();
   return create_object<Region>(call, wanted.domain->context, [&](Runtime& runtime) {
     if (strict::Monitor* monitor = strict::monitor()) monitor->check_registration(wanted);
-    return fail_registration_on_cue().and_then([&] { return Result<>(valid); }).and_then([&] {
+    return inject_into_registration().and_then([&] { return Result<>(valid); }).and_then([&] {
       return Region::make(runtime, wanted);
     });
   });

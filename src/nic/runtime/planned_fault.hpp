@@ -12,7 +12,7 @@
 namespace verbena::nic::runtime {
 
 /// A fault that happens once, at a chosen point of a process's life.
-struct Cue {
+struct PlannedFault {
   enum class Kind : uint8_t { kRequest, kQueuePairError, kPortDown, kRegistration, kConnection };
 
   Kind kind = Kind::kRequest;
@@ -25,6 +25,6 @@ struct Cue {
 
 /// A list with commas of "request:N[:STATUS]", "qp-error:N|TIME", "port-down:N|TIME[:DURATION]",
 /// "registration:N" and "connection:N".
-Result<std::vector<Cue>> parse_cues(std::string_view text);
+Result<std::vector<PlannedFault>> parse_planned_faults(std::string_view text);
 
 }  // namespace verbena::nic::runtime

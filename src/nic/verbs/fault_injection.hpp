@@ -13,17 +13,17 @@ namespace verbena::nic::verbs {
 
 struct QueuePair;
 
-void start_cues(runtime::Runtime& runtime);
+void start_fault_injection(runtime::Runtime& runtime);
 
-/// Whether sends must go through post_with_cues().
-bool has_request_cues();
+/// Whether sends must go through post_with_faults().
+bool injects_into_requests();
 /// Counts the request if the engine takes it.
-Result<> post_with_cues(QueuePair& queue_pair, engine::SendRequest& request, Time now);
+Result<> post_with_faults(QueuePair& queue_pair, engine::SendRequest& request, Time now);
 
 /// Counts a registration. ENOMEM if this one is to fail.
-Result<> fail_registration_on_cue();
+Result<> inject_into_registration();
 
 /// Counts an incoming connection request, and says whether to reject it.
-bool refuse_connection_on_cue();
+bool injects_rejection();
 
 }  // namespace verbena::nic::verbs
