@@ -14,6 +14,8 @@ set_target_properties(verbena_nic PROPERTIES
 target_link_options(verbena_nic PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports/libibverbs.map
   LINKER:--exclude-libs,ALL,-Bsymbolic-functions,-z,nodelete)
+# The library's own blocks go back to the process's allocator, which may come before it.
+target_link_options(verbena_nic PRIVATE LINKER:--export-dynamic-symbol=free,--export-dynamic-symbol=realloc)
 # A preloaded libstdc++.so would displace the newer one that a program may bring along.
 verbena_stand_alone(verbena_nic)
 if(NOT VERBENA_SANITIZE)
