@@ -59,7 +59,7 @@ across "$writes"
 simulate
 holds '.packets.lost_to_failures > 0 and .summary.timeouts > 0'
 
-for control in hpcc dctcp; do
+for control in hpcc dctcp rccc; do
   scenario $control "congestion.algorithm = '$control'"
   across "$writes"
   simulate

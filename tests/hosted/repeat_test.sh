@@ -19,3 +19,8 @@ for line in order random; do
   [[ $(grep ^$line 1/programs/5-4.out) != "$(grep ^$line other/programs/5-4.out)" ]] || fail "the seed does not pick the $line"
 done
 if cmp -s 1/queue-pairs.csv other/queue-pairs.csv; then fail 'the seed changes no packet'; fi
+
+scenario seeds
+program 4 'hosted_checks race'
+unprivileged "$VERBENA" sweep seeds.toml --seeds 4 --details --out seeds >/dev/null
+[[ $(grep -h ^order seeds/runs/*/programs/1-4.out | sort -u | wc -l) == 4 ]] || fail 'a sweep does not try four orders'

@@ -123,12 +123,20 @@ engine::Route Adapter::route(wire::Qpn /*local*/, const wire::Path& path, wire::
 
 std::unique_ptr<engine::congestion::Controller> Adapter::make_controller(
     wire::Qpn /*local*/, const engine::Attributes& attributes) {
+  return ports_ ? congestion_.make_controller(context_for(attributes)) : nullptr;
+}
+
+std::unique_ptr<engine::congestion::Receiver> Adapter::make_receiver(wire::Qpn /*local*/,
+                                                                     const engine::Attributes& attributes) {
   if (!ports_) return nullptr;
+  const uint32_t port = static_cast<uint32_t>(way_for(attributes.path).route.lane) / sim::kLanesPerPort;
+  return congestion_.make_receiver(context_for(attributes), receivers_.at(port));
+}
+
+engine::congestion::Context Adapter::context_for(const engine::Attributes& attributes) {
   engine::congestion::Context context = way_for(attributes.path).context;
   context.mtu = attributes.mtu;
-  // Programs share a link, and no one of them could hand it out.
-  context.peer_grants = false;
-  return congestion_.make_controller(context);
+  return context;
 }
 
 bool Adapter::copy(void* to, const void* from, size_t bytes) {

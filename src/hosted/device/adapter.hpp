@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <map>
 #include <optional>
 #include <vector>
@@ -47,6 +48,8 @@ class Adapter : private engine::Host {
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
   std::unique_ptr<engine::congestion::Controller> make_controller(
       wire::Qpn local, const engine::Attributes& attributes) override;
+  std::unique_ptr<engine::congestion::Receiver> make_receiver(wire::Qpn local,
+                                                              const engine::Attributes& attributes) override;
   bool copy(void* to, const void* from, size_t bytes) override;
   std::optional<uint64_t> fetch_add(uint64_t* target, uint64_t addend) override;
   std::optional<uint64_t> compare_swap(uint64_t* target, uint64_t expected, uint64_t desired) override;
@@ -58,6 +61,7 @@ class Adapter : private engine::Host {
   void explain(wire::Qpn queue_pair, std::string_view cause) override;
 
   const DeviceRequest& way_for(const wire::Path& path);
+  engine::congestion::Context context_for(const engine::Attributes& attributes);
   void receive(const wire::Packet& packet, Time now);
   void wake_agents(Time now);
   /// Wakes the threads that poll, if there is anything new for them.
@@ -65,6 +69,7 @@ class Adapter : private engine::Host {
 
   engine::NicConfig config_;
   engine::congestion::Config congestion_;
+  std::array<std::any, sim::kMaxProgramPorts> receivers_;  ///< What the receivers' halves on each port share.
   std::optional<engine::Nic> nic_;
   std::optional<Ports> ports_;
   std::map<std::tuple<wire::Address, uint16_t, uint8_t>, DeviceRequest> ways_;

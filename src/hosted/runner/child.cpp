@@ -60,13 +60,15 @@ bool Child::all_threads_sleep() const {
   return true;
 }
 
-Result<Request> Child::wait_for_turn(Exchange& exchange, Duration compute_limit) const {
+Result<Request> Child::wait_for_turn(Exchange& exchange, Duration compute_limit,
+                                     bool (*is_interrupted)()) const {
   if (!handle_) return fail("is one process more than the simulator can watch; raise `ulimit -n`");
   std::optional<uint64_t> calls;
   Duration time_at_call{0};
   for (int checks_asleep = 0; !take_turn(exchange.simulator_turn, kPlainCall, &kCheckInterval);) {
     if (has_ended(0))
       return take_turn(exchange.simulator_turn, [](auto...) {}) ? exchange.request : Request::kExit;
+    if (is_interrupted()) return fail("was interrupted");
     if (const uint64_t latest = exchange.calls; std::exchange(calls, latest) != latest) {
       time_at_call = processor_time();
       checks_asleep = 0;

@@ -17,7 +17,7 @@ class Child {
 
   /// Until it gives the turn back or dies, which counts as Request::kExit. The error tells, after the
   /// program's name, why it will do neither.
-  Result<Request> wait_for_turn(Exchange& exchange, Duration compute_limit) const;
+  Result<Request> wait_for_turn(Exchange& exchange, Duration compute_limit, bool (*is_interrupted)()) const;
   /// Until it is gone. Gives its status as a shell would, if it is the simulator's own child.
   int wait_for_end() const;
 

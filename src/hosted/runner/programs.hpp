@@ -7,9 +7,10 @@
 
 namespace verbena::hosted {
 
-struct Places {
+struct RunOptions {
   std::filesystem::path installation;  ///< The folder that holds bin/ and lib/.
   std::filesystem::path outputs;       ///< For the file of each program. Empty: only its end is kept.
+  bool (*is_interrupted)() = [] { return false; };  ///< True stops the run where it is.
 };
 
 /// Whether this machine can run programs in virtual time. The error names the cause and the cure.
@@ -18,6 +19,6 @@ Result<> check_machine(const std::filesystem::path& installation);
 Result<> check_fixed_addresses();
 
 /// Lets sim::simulate() run the scenario's programs, if it has any.
-Result<> enable_programs(sim::Scenario& scenario, const Places& places);
+Result<> enable_programs(sim::Scenario& scenario, const RunOptions& options);
 
 }  // namespace verbena::hosted

@@ -23,10 +23,10 @@ constexpr uint64_t kFirstProgramStream = uint64_t{1} << 32;
 
 class Runner final : public sim::Workload {
  public:
-  Runner(sim::Simulation& simulation, Places places)
+  Runner(sim::Simulation& simulation, RunOptions options)
       : simulation_(simulation),
         settings_(simulation.scenario().programs.settings),
-        places_(std::move(places)) {}
+        options_(std::move(options)) {}
 
   Result<> start(sim::Cluster& cluster) override;
   bool done() const override { return awaited_ == 0; }
@@ -50,7 +50,7 @@ class Runner final : public sim::Workload {
 
   sim::Simulation& simulation_;
   const sim::ProgramSettings& settings_;
-  Places places_;
+  RunOptions options_;
   Launcher launcher_;
   std::vector<Instance> instances_;
   std::map<sim::NodeId, Station> stations_;
@@ -62,11 +62,11 @@ class Runner final : public sim::Workload {
 };
 
 Result<> Runner::start(sim::Cluster& cluster) {
-  if (auto opened = launcher_.open(cluster.scenario(), places_.installation); !opened) return opened;
+  if (auto opened = launcher_.open(cluster.scenario(), options_.installation); !opened) return opened;
   if (const auto fixed = check_fixed_addresses(); !fixed)
     warnings_.push_back(fmt::format("For programs, {}.", fixed.error().message));
   instances_ = list_instances(cluster.scenario(),
-                              places_.outputs.empty() ? launcher_.folder() / "programs" : places_.outputs);
+                              options_.outputs.empty() ? launcher_.folder() / "programs" : options_.outputs);
   for (uint32_t instance = 0; instance < instances_.size(); ++instance) {
     if (!instances_[instance].program->server) ++awaited_;
     add_first_process(instance);
@@ -108,7 +108,9 @@ bool Runner::take_turn(uint32_t process) {
 
   const Result<Request> request = run_process(process);
   station(host).collect_departures(instance.result.entry);
-  if (!request || *request == Request::kFail) {
+  if (options_.is_interrupted()) {
+    end_run();
+  } else if (!request || *request == Request::kFail) {
     instance.result.failed = true;
     warnings_.push_back(fmt::format("At {}, {} {}.", format_duration(sim::to_duration(own.now)),
                                     describe(instance, own),
@@ -139,7 +141,7 @@ Result<Request> Runner::run_process(uint32_t process) {
     instance.result.end = End::kStopped;
   }
   for (const Child& child = children_.at(process);; give_turn(own)) {
-    auto request = child.wait_for_turn(exchange(), settings_.compute_limit);
+    auto request = child.wait_for_turn(exchange(), settings_.compute_limit, options_.is_interrupted);
     if (!request || *request <= Request::kFail) return request;
     if (DeviceRequest& asked = exchange().adapter.request; *request == Request::kFindIncarnation) {
       asked.result = station(sim::node_of(asked.path.destination)).slots().incarnation(asked.number);
@@ -231,7 +233,9 @@ void Runner::end_run() {
 }
 
 void Runner::report(sim::Results& results) {
-  if (!is_over_ && awaited_ != 0) {
+  if (options_.is_interrupted()) {
+    results.partial = true;
+  } else if (!is_over_ && awaited_ != 0) {
     const bool was_stopped = simulation_.reached_stop_time() && simulation_.scenario().stop_time;
     give_up(
         was_stopped ? "The stop time came before these programs had ended" : "The programs are in a deadlock",
@@ -269,12 +273,12 @@ void Runner::report(sim::Results& results) {
 
 }  // namespace
 
-Result<> enable_programs(sim::Scenario& scenario, const Places& places) {
+Result<> enable_programs(sim::Scenario& scenario, const RunOptions& options) {
   if (scenario.programs.entries.empty()) return {};
-  scenario.programs.make_runner = [places](sim::Simulation& simulation) {
-    return std::make_unique<Runner>(simulation, places);
+  scenario.programs.make_runner = [options](sim::Simulation& simulation) {
+    return std::make_unique<Runner>(simulation, options);
   };
-  return check_machine(places.installation).and_then([&] { return prepare_output_folder(places.outputs); });
+  return check_machine(options.installation).and_then([&] { return prepare_output_folder(options.outputs); });
 }
 
 }  // namespace verbena::hosted

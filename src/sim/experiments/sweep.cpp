@@ -97,6 +97,11 @@ class Sweeper {
       }
       auto input = grid_.input(index, read_);
       if (!input) return failure_of(input);
+      if (options_.enable_programs) {
+        const auto ready = options_.enable_programs(
+            input->scenario, options_.details ? folder(index) / "programs" : std::filesystem::path());
+        if (!ready) return failure_of(ready);
+      }
       const auto results = progress.simulate(input->scenario);
       if (!results) return refusal(at_point(grid_.file.name, grid_.point(index)), results.error());
       if (results->partial) return {};

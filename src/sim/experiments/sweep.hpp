@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "sim/experiments/grid.hpp"
@@ -16,6 +17,8 @@ struct SweepOptions {
   bool details = false;  ///< Keep all the files of each run, not only its summary.
   /// Tells builds of the program apart, so that a result of other code is never taken up.
   std::string build;
+  /// Readies a scenario that has programs, whose outputs go to the folder if one is given.
+  std::function<Result<>(Scenario&, const std::filesystem::path&)> enable_programs;
 };
 
 struct SweepOutcome {

@@ -43,8 +43,9 @@ Result<int> run_sim(const Arguments& arguments) {
   }
   const std::filesystem::path out = arguments.get("--out").value_or("");
   if (const auto ready = sim::prepare_outputs(*input, out); !ready) return failure_of(ready);
-  const hosted::Places places{installation_root(), out.empty() ? out : out / "programs"};
-  if (const auto ready = hosted::enable_programs(input->scenario, places); !ready) return failure_of(ready);
+  const hosted::RunOptions options{installation_root(), out.empty() ? out : out / "programs",
+                                   sim::is_interrupted};
+  if (const auto ready = hosted::enable_programs(input->scenario, options); !ready) return failure_of(ready);
 
   sim::catch_interruptions();
   const auto results = sim::ProgressBar("sim", 1).simulate(input->scenario);

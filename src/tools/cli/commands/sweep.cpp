@@ -1,4 +1,7 @@
 #include "sim/experiments/sweep.hpp"
+#include "hosted/runner/programs.hpp"
+#include "sim/report/interruption.hpp"
+#include "tools/common/installation.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -75,6 +78,9 @@ Result<int> run_sweep(const Arguments& arguments) {
   options.jobs =
       std::clamp<size_t>(std::thread::hardware_concurrency() / options.rank.on_this_host, 1, cores);
   if (const auto read = read_jobs(arguments, options.jobs); !read) return failure_of(read);
+  options.enable_programs = [](sim::Scenario& scenario, const std::filesystem::path& outputs) {
+    return hosted::enable_programs(scenario, {installation_root(), outputs, sim::is_interrupted});
+  };
   return sim::sweep(*grid, options).map([&](const sim::SweepOutcome& outcome) {
     print_sweep(outcome, *grid, options);
     return outcome.has_failures ? kSimulatedFailureStatus : 0;
