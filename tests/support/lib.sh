@@ -55,30 +55,23 @@ fi
 ip link set lo up
 cd "$(mktemp -d "$LIVE_FOLDER/work.XXXXXX")"
 chmod 777 .
-IGNORED_RACES=$PWD/.ignored-races
-: >"$IGNORED_RACES"
 
 if ((LIVE_USER == 0)); then
   AS_USER=(setpriv --reuid 65534 --regid 65534 --clear-groups --pdeathsig KILL)
 else
   AS_USER=(setpriv --bounding-set -all --inh-caps -all --pdeathsig KILL)
 fi
-# A sanitizer must come first in a stock program. A shell crashes with libtsan there. Leaks count only in the
-# programs that we build, each of which has a file of options under its name.
+# A sanitizer must come first in a stock program. A shell crashes with libtsan there. A program gets more options
+# from the file of its name, if there is one: leaks count only in those that we build.
 if [[ $(ldd "$BUILD/lib/verbena/libibverbs.so.1") =~ /[^\ ]*/lib[at]san\.so[.0-9]* ]]; then
-  AS_USER+=(env "LD_PRELOAD=${BASH_REMATCH[0]}" "ASAN_OPTIONS=detect_leaks=0:include_if_exists=$LIVE_FOLDER/ours/%b"
-    "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:suppressions=$IGNORED_RACES")
-  if mkdir -m 755 "$LIVE_FOLDER/ours" 2>/dev/null; then
-    for program in "$BUILD"/{bin,tests,bench,examples}/*; do echo detect_leaks=1 >"$LIVE_FOLDER/ours/${program##*/}"; done
+  AS_USER+=(env "LD_PRELOAD=${BASH_REMATCH[0]}" "ASAN_OPTIONS=detect_leaks=0:include_if_exists=$LIVE_FOLDER/asan/%b"
+    "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:include_if_exists=$LIVE_FOLDER/tsan/%b")
+  if mkdir -m 755 "$LIVE_FOLDER"/{asan,tsan} 2>/dev/null; then
+    for built in "$BUILD"/{bin,tests,bench,examples}/*; do echo detect_leaks=1 >"$LIVE_FOLDER/asan/${built##*/}"; done
+    # These two read rdma_cm's events on a second thread.
+    echo "suppressions=$SOURCE/tests/support/librdmacm.supp" | tee "$LIVE_FOLDER"/tsan/{rping,rdmacm_calls} >/dev/null
   fi
 fi
-
-# What the thread sanitizer takes for races, in the tests that call these.
-ignore_race() { echo "race:$1" >>"$IGNORED_RACES"; }
-# librdmacm stores into an id after the call that lets the event thread read it.
-ignore_librdmacm_race() { ignore_race rdma_resolve_addr; }
-# A program learns of a WRITE from its memory or from its peer, and the sanitizer sees neither as ordering.
-ignore_races_with_writes() { ignore_race verbena::os::guarded_copy; }
 
 # In a subshell, such as launch makes, the command takes the shell's place, so that $! is its own id.
 unprivileged() {

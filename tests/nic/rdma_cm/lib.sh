@@ -3,8 +3,6 @@
 # shellcheck source=../../support/far_host.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../support/far_host.sh"
 
-ignore_librdmacm_race
-
 listens_on_rdma_cm() { [[ $(unprivileged "$VERBENA" stat --json --interval 1ms) == *'"rdma_cm_listeners":[{'* ]]; }
 
 # await_listener NAME
