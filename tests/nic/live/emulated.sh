@@ -4,7 +4,7 @@
 source "$(dirname "$0")/../../support/lib.sh"
 
 # The command is for that processor too, so it cannot do the waiting.
-listens() { grep -qs ":$(printf %04X "$1") " /proc/net/tcp /proc/net/tcp6; }
+listens() { grep -Eqs ":$(printf %04X "$1") [0:]+ 0A" /proc/net/tcp /proc/net/tcp6; }
 
 # `verbena run` could not execute a foreign program, so the emulator preloads the library.
 for page in 4096 65536; do
