@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import tempfile
 from pathlib import Path
@@ -22,6 +23,12 @@ size = "30KB"
 load = "30%"
 count = {flows}
 """
+
+TIER = "Downlink_speed_Gbps 100\nDownlink_Latency_ns 1000\n"
+FAT_TREE_TOPO = ("Nodes 1024\nTiers 3\nPodsize 64\n"
+                 f"Tier 0\n{TIER}Radix_Down 8\nRadix_Up 8\n"
+                 f"Tier 1\n{TIER}Radix_Down 8\nRadix_Up 8\n"
+                 f"Tier 2\n{TIER}Radix_Down 16\n")
 
 
 def cost_of(command: Command, folder: Path) -> dict[str, float]:
@@ -60,14 +67,39 @@ def large(flows: int) -> Probe:
     return Probe(f"{flows:,} flows", measure)
 
 
+def on_permutation(name: str, command: Command) -> Probe:
+    """Each of 1,024 hosts of a fat tree sends 2 MB to another, in htsim's files."""
+    def measure() -> dict[str, float]:
+        order = random.Random(1).sample(range(1024), 1024)
+        flows = [f"{order[at - 1]}->{to} id {at + 1} start 0 size 2000000\n" for at, to in enumerate(order)]
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "flows.cm").write_text("Nodes 1024\nConnections 1024\n" + "".join(flows))
+            Path(scratch, "fabric.topo").write_text(FAT_TREE_TOPO)
+            shutil.copy(ROOT / "tests/sim/input/htsim-reference/scenario.toml", scratch)
+            return cost_of(command, Path(scratch))
+    return Probe(name, measure)
+
+
+def spraying_row() -> Row:
+    program = os.environ.get("VERBENA_HTSIM_UEC")
+    options = "-topo fabric.topo -tm flows.cm -sender_cc_only -load_balancing_algo reps -paths 128 -end 10000"
+    spraying = on_permutation("uet", [VERBENA, "sim", "scenario.toml"])["s"]
+    what = "A permutation of 1,024 hosts, NSCC and REPS"
+    if not program:
+        return Row("uet_time", what, "s", spraying)
+    theirs = on_permutation("uet-htsim", ["sh", "-c", f'exec "$0" {options} >/dev/null', program])["s"]
+    return Row("uet_time", what, "s", spraying, theirs, at_most(0.2))
+
+
 def rows() -> list[Row]:
     websearch, permutation = ours("websearch-64", "dcqcn"), ours("permutation-64", "dcqcn")
     many = large(100_000)
     return [
         Row("ns3", "`websearch-64`, DCQCN", "runs/min", websearch["runs/min"], peer("ns-3", "websearch-64"),
-            at_least(20)),
+            at_least(50)),
         Row("htsim", "`permutation-64`, DCQCN", "runs/min", permutation["runs/min"],
             peer("htsim", "permutation-64"), at_least(8)),
+        spraying_row(),
         Row("websearch_time", "`websearch-64`, DCQCN", "s", websearch["s"]),
         Row("websearch_hpcc_time", "`websearch-64`, HPCC", "s", ours("websearch-64", "hpcc")["s"]),
         Row("permutation_time", "`permutation-64`, DCQCN", "s", permutation["s"]),
@@ -83,5 +115,5 @@ SECTION = Section(
     "the case's folder from `tests/sim/input/ns3-reference`. Otherwise the row uses a baseline that was recorded "
     "on an AMD EPYC (Zen 5), and says so; on another processor that ratio is only a guide. htsim ran the "
     "same flows as RoCE without congestion control. The large runs send flows of 30 KB at 30% load through a "
-    "fat tree.",
+    "fat tree. `VERBENA_HTSIM_UEC` names the program `htsim_uec` of uet-htsim, for the row with NSCC.",
     rows, order=70, isolated=False)

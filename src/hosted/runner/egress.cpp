@@ -107,21 +107,22 @@ void Egress::note_arrival(const wire::Packet& packet, Picoseconds time) {
 }
 
 uint32_t Egress::open_lanes(size_t port) const {
-  const sim::PrioritySet paused = mac_.ports()[port].carrier->paused;
+  const sim::PrioritySet paused = mac_.ports()[port].paused();
   return queues_[port].occupied & ~((paused | paused << kPriorities) & pausable_lanes(network_.scenario()));
 }
 
 PortState Egress::state_for(size_t port, uint32_t slot) const {
-  const sim::Port& carrier = *mac_.ports()[port].carrier;
+  const sim::Port& own = *mac_.ports()[port].own;
   // Frames that others have held up delay the process's next ones. It has allowed for the rest itself.
   Picoseconds late = 0;
   for_each_lane(open_lanes(port), [&](uint32_t lane) {
     for (const Waiting& waiting : queues_[port].lanes[lane]) {
       if (waiting.slot == slot && waiting.frame.time < network_.now())
-        late += carrier.serializer.time_for(waiting.frame.bytes);
+        late += own.serializer.time_for(waiting.frame.bytes);
     }
   });
-  return {carrier.serializer, late != 0 ? network_.now() + late : 0, carrier.paused};
+  return {own.serializer, late != 0 ? network_.now() + late : 0,
+          static_cast<uint16_t>(mac_.ports()[port].paused())};
 }
 
 /// Of the best of these lanes, the lower the better: acknowledgements, then strict priorities in order.
@@ -134,14 +135,14 @@ void Egress::transmit(bool yields) {
   const Picoseconds end = network_.now() + sim::kNanosecond;
   for (size_t port = 0; port < queues_.size(); ++port) {
     Queues& queues = queues_[port];
-    const sim::HostPort& own = mac_.ports()[port];
-    while (own.carrier->free_at < end) {
+    const sim::HostPort& home = mac_.ports()[port];
+    while (home.own->free_at < end) {
       uint32_t ready = 0;
       for_each_lane(open_lanes(port), [&](uint32_t lane) {
         ready |= queues.lanes[lane].front().frame.time < end ? sim::only(lane) : 0;
       });
-      const uint32_t sent_last = queues.freed_at == own.carrier->free_at ? 1 : 0;
-      if (ready == 0 || (yields && rank(ready) + sent_last > rank(mac_.ready_lanes(own)))) break;
+      const uint32_t sent_last = queues.freed_at == home.own->free_at ? 1 : 0;
+      if (ready == 0 || (yields && rank(ready) + sent_last > rank(mac_.ready_lanes(home)))) break;
       const sim::PrioritySet acknowledgements = ready >> kPriorities;
       launch(port, acknowledgements != 0
                        ? kPriorities + sim::arbitrate(acknowledgements, strict_, queues.last_ack)
@@ -155,15 +156,16 @@ void Egress::launch(size_t port, uint32_t lane) {
   auto [frame, slot, record] = queues.lanes[lane].front();
   queues.lanes[lane].pop_front();
   if (queues.lanes[lane].empty()) queues.occupied &= ~sim::only(lane);
-  sim::Port& carrier = *mac_.ports()[port].carrier;
-  const Picoseconds start = std::max({frame.time, carrier.free_at, network_.now()});
+  sim::HostPort& home = mac_.ports()[port];
+  const Picoseconds start = std::max({frame.time, home.own->free_at, network_.now()});
   wire::Packet& packet = frame.buffer->packet;
   count(record, packet, start);
   const wire::Qpn source = std::exchange(packet.source_qp, wire::Qpn{record + 1});
-  paths_.address(frame, carrier, start);
+  sim::Port& exit = mac_.exit_for(home, frame, paths_);
+  paths_.address(frame, exit, start);
   packet.source_qp = source;
-  network_.links().transmit(carrier, frame, start);
-  queues.freed_at = carrier.free_at;
+  mac_.send_by(home, exit, frame, start);
+  queues.freed_at = home.own->free_at;
 }
 
 Picoseconds Egress::next_departure() const {
@@ -171,7 +173,7 @@ Picoseconds Egress::next_departure() const {
   for (size_t port = 0; port < queues_.size(); ++port) {
     for_each_lane(open_lanes(port), [&](uint32_t lane) {
       next = std::min(
-          next, std::max(queues_[port].lanes[lane].front().frame.time, mac_.ports()[port].carrier->free_at));
+          next, std::max(queues_[port].lanes[lane].front().frame.time, mac_.ports()[port].own->free_at));
     });
   }
   return next;

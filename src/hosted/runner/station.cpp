@@ -27,8 +27,8 @@ Station::Station(sim::Host& host, sim::HostContext& context, Exchange& exchange,
       egress_(host.id(), network_, host.mac()),
       longest_window_(kLongestWindow) {
   for (const sim::HostPort& port : host.mac().ports()) {
-    longest_window_ = std::min(longest_window_,
-                               port.carrier->serializer.time_for(kWindowBytes / host.mac().ports().size()));
+    longest_window_ =
+        std::min(longest_window_, port.own->serializer.time_for(kWindowBytes / host.mac().ports().size()));
   }
   host.attach(*this);
 }

@@ -27,7 +27,6 @@ class Capture {
 
  private:
   Capture() = default;
-  void record_one(const wire::Packet& packet, const timespec& time);
 
   std::string path_;
   os::Descriptor file_;

@@ -37,7 +37,6 @@ std::vector<Port> make_ports(const Scenario& scenario) {
     port.rate = link.properties.rate;
     port.delay = to_picoseconds(link.properties.delay);
     port.loss = link.properties.loss;
-    port.unreliable = port.loss > 0;
     port.serializer = serializer_for(scenario, link);
   }
   return ports;
@@ -45,8 +44,12 @@ std::vector<Port> make_ports(const Scenario& scenario) {
 
 }  // namespace
 
-Links::Links(const Scenario& scenario, Frames& frames, Random loss_random)
-    : frames_(frames), ports_(make_ports(scenario)), loss_random_(loss_random) {}
+Links::Links(const Scenario& scenario, Frames& frames, const Scheduler& scheduler, Random loss_random)
+    : frames_(frames), ports_(make_ports(scenario)), loss_random_(loss_random) {
+  if (!scenario.trace.ports.empty()) tracer_.emplace(scenario.trace, ports_);
+  if (scenario.capture) tap_.emplace(*scenario.capture, ports_, scheduler);
+  for (Port& port : ports_) port.update_unusual();
+}
 
 void Links::announce(Port& port, Picoseconds arrival) {
   port.on_link.rewind();
@@ -59,23 +62,29 @@ void Links::drop(Port& port, Frame frame, uint64_t PacketTotals::*cause) {
   frames_.drop(frame, cause);
 }
 
-bool Links::lose(Port& port, Frame frame) {
-  if (port.up() && !loss_random_.chance(port.loss)) return false;
+bool Links::passes(Port& port, Frame frame, Picoseconds start) {
+  if (port.traced) tracer_->note_sending(port, start);
+  if (port.tapped && port.up()) tap_->record(port, frame, start);
+  if (port.up() && !loss_random_.chance(port.loss)) return true;
   drop(port, frame, port.up() ? &PacketTotals::lost_on_links : &PacketTotals::lost_to_failures);
-  return true;
+  return false;
 }
 
 void Links::transmit_pause(Port& port, uint8_t priority, bool pause, Picoseconds now) {
   frames_.totals().pauses += pause ? 1 : 0;
   ++ports_[opposite(port.id)].pause_frames_due;
   // It goes before all queues, so it need not wait in one.
-  port.free_at = std::max(port.free_at, now) + port.serializer.time_for(frames_.sizes().smallest());
-  propagate(port, {.priority = priority, .flags = static_cast<uint8_t>(pause ? Frame::kPause : 0)});
+  const Picoseconds start = std::max(port.free_at, now);
+  port.free_at = start + port.serializer.time_for(frames_.sizes().smallest());
+  const Frame frame{.priority = priority, .flags = static_cast<uint8_t>(pause ? Frame::kPause : 0)};
+  if (port.tapped) tap_->record(port, frame, start);
+  propagate(port, frame);
 }
 
 void Links::handle_pause_frame(Port& port, Frame frame) {
   const bool pause = (frame.flags & Frame::kPause) != 0;
   --port.pause_frames_due;
+  if (port.traced) tracer_->note(port, frame.time);
   pauses_.push_back({to_duration(frame.time), port.node, port.index, frame.priority, pause});
   port.pauses_received += pause ? 1 : 0;
   set_paused(port, pause ? port.paused | only(frame.priority) : port.paused & ~only(frame.priority),
@@ -95,7 +104,8 @@ void Links::set_paused(Port& port, uint16_t priorities, Picoseconds now) {
 
 void Links::set_failed(Port& port, bool failed, Picoseconds now) {
   port.failures += failed ? 1 : -1;
-  port.unreliable = !port.up() || port.loss > 0;
+  port.update_unusual();
+  if (port.traced) tracer_->note(port, now);
   set_paused(port, 0, now);
   port.pause_frames_due = 0;
   while (!port.on_link.empty()) {
@@ -104,7 +114,9 @@ void Links::set_failed(Port& port, bool failed, Picoseconds now) {
   }
 }
 
-void Links::report_pauses(Results& results) {
+void Links::report(Results& results) {
+  if (tracer_) tracer_->report(results);
+  if (tap_) tap_->finish();
   results.pauses = std::move(pauses_);
   std::ranges::stable_sort(results.pauses, {}, &PauseEvent::time);
 }

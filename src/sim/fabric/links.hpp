@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/base/random.hpp"
 #include "sim/fabric/frames.hpp"
-#include "sim/fabric/port.hpp"
+#include "sim/fabric/link_tap.hpp"
+#include "sim/fabric/port_tracer.hpp"
 
 namespace verbena::sim {
 
@@ -23,10 +25,11 @@ struct Gauges {
 /// Frames are no events. Each waits in order on its link, until the node at the far end wakes and takes it.
 class Links {
  public:
-  Links(const Scenario& scenario, Frames& frames, Random loss_random);
+  Links(const Scenario& scenario, Frames& frames, const Scheduler& scheduler, Random loss_random);
 
   std::span<Port> ports() { return ports_; }
   std::span<const Port> ports() const { return ports_; }
+  std::optional<PortTracer>& tracer() { return tracer_; }
   Gauges& gauges() { return gauges_; }
 
   /// Puts a frame on the link. The port must be free at `start`.
@@ -34,7 +37,7 @@ class Links {
     port.free_at = start + port.serializer.time_for(frame.bytes);
     ++port.packets_sent;
     port.bytes_sent += frame.bytes;
-    if (port.unreliable && lose(port, frame)) [[unlikely]] {
+    if (port.unusual && !passes(port, frame, start)) [[unlikely]] {
       return;
     }
     propagate(port, frame);
@@ -46,8 +49,8 @@ class Links {
 
   /// A failure begins or ends. What is on the link is lost, and so is a pause.
   void set_failed(Port& port, bool failed, Picoseconds now);
-  /// Moves the pauses into the results.
-  void report_pauses(Results& results);
+  /// Moves the pauses and the trace into the results, and ends the capture.
+  void report(Results& results);
 
  private:
   /// Carries what the port has just sent to the other end.
@@ -60,8 +63,8 @@ class Links {
     port.on_link.push(frame);
   }
   [[gnu::noinline]] static void announce(Port& port, Picoseconds arrival);
-  /// Returns whether the link has lost the frame.
-  [[gnu::noinline]] bool lose(Port& port, Frame frame);
+  /// Shows the frame to whoever watches the port. False if the link loses it.
+  [[gnu::noinline]] bool passes(Port& port, Frame frame, Picoseconds start);
   void set_paused(Port& port, uint16_t priorities, Picoseconds now);
 
   Frames& frames_;
@@ -69,6 +72,8 @@ class Links {
   Gauges gauges_;
   Random loss_random_;
   std::vector<PauseEvent> pauses_;
+  std::optional<PortTracer> tracer_;
+  std::optional<LinkTap> tap_;
 };
 
 }  // namespace verbena::sim

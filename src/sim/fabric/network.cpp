@@ -24,7 +24,7 @@ Network::Network(const Scenario& scenario, EventQueue& events)
     : scenario_(scenario),
       scheduler_(events),
       frames_(scenario),
-      links_(scenario, frames_, Random(scenario.seed, kLoss)),
+      links_(scenario, frames_, scheduler_, Random(scenario.seed, kLoss)),
       routes_(scenario, links_.ports()),
       best_paths_(scenario, links_.ports(), routes_),
       balancing_(*find_balancing(scenario.routing.balance)),
@@ -86,15 +86,14 @@ void Network::change_routes(const Change& change) {
 void Network::report(Results& results) {
   results.packets = totals();
   results.packets.in_flight = frames_.in_flight();
-  links_.report_pauses(results);
+  links_.report(results);
   const Picoseconds end = to_picoseconds(results.end_time);
   for (NodeId node = 0; node < switches_.size(); ++node) {
     for (const PortId id : routes_.ports_of(node)) {
       const Port& port = ports()[id];
-      const Picoseconds still_paused = port.paused != 0 ? end - std::min(end, port.paused_since) : 0;
       results.ports.push_back({node, port.index, port.peer, port.rate, port.packets_sent, port.bytes_sent,
                                port.packets_marked, port.packets_dropped, port.peak_queue_bytes,
-                               port.pauses_received, to_duration(port.paused_time + still_paused)});
+                               port.pauses_received, to_duration(port.paused_time_until(end))});
       results.packets.marked += port.packets_marked;
     }
   }

@@ -77,8 +77,8 @@ struct alignas(64) Port {
   // What a frame needs that finds the port idle.
   uint16_t waiting = 0;  ///< The queues that hold frames.
   uint16_t paused = 0;
-  uint16_t far_index = 0;   ///< That of the other end.
-  bool unreliable = false;  ///< Down or lossy.
+  uint16_t far_index = 0;  ///< That of the other end.
+  bool unusual = false;    ///< Down, lossy, traced or tapped.
   uint8_t last_served = 0;
   Picoseconds free_at = 0;
   Picoseconds delay = 0;
@@ -106,6 +106,8 @@ struct alignas(64) Port {
   NodeId peer = 0;
   uint32_t index = 0;  ///< Among its node's ports.
   bool faces_host = false;
+  bool traced = false;
+  bool tapped = false;
   Rate rate;
   double loss = 0;
   uint32_t failures = 0;          ///< That are in force.
@@ -119,6 +121,10 @@ struct alignas(64) Port {
   PrioritySet ready() const { return waiting & ~paused; }
   Picoseconds next_departure() const { return ready() != 0 ? free_at : kEndOfTime; }
   bool up() const { return failures == 0; }
+  void update_unusual() { unusual = !up() || loss > 0 || traced || tapped; }
+  Picoseconds paused_time_until(Picoseconds time) const {
+    return paused_time + (paused != 0 ? time - std::min(time, paused_since) : 0);
+  }
 };
 
 }  // namespace verbena::sim

@@ -70,16 +70,17 @@ void Routes::set_failed(NodeId a, NodeId b, bool failed) {
 std::span<const Hop> Routes::next_hops(NodeId node, NodeId destination) {
   if (node == destination || destination >= ports_of_.size()) return {};
   if (topology_.is_host(node)) return next_hops_of_host(node, destination);
-  if (topology_.is_host(destination)) {
+  Entry& entry = entry_for(node, destination);
+  if (entry.hop_count == 0) {
+    // The last hop is each host's own, so no table has it.
     found_.clear();
     for (const Hop& back : trunks_of_[destination]) {
       if (back.peer == node) found_.push_back({opposite(back.port), destination, back.far_index, back.index});
     }
-    if (!found_.empty()) return found_;
+    if (!found_.empty() && topology_.is_host(destination)) return found_;
+    fill(entry, node, destination);
   }
-  uint32_t& place = table_for(destination).groups[switch_index_[node]];
-  if (place == 0) place = make_group(node, destination);
-  return groups_[place];
+  return {hops_.data() + entry.first_hop, entry.hop_count};
 }
 
 std::span<const Hop> Routes::next_hops_of_host(NodeId host, NodeId destination) {
@@ -102,22 +103,22 @@ std::span<const Hop> Routes::next_hops_of_host(NodeId host, NodeId destination) 
   return found_;
 }
 
-uint32_t Routes::make_group(NodeId node, NodeId destination) {
+void Routes::fill(Entry& entry, NodeId node, NodeId destination) {
   find_closest(node, destination);
-  const auto [group, added] = group_places_.try_emplace(found_, groups_.size());
-  if (added) groups_.emplace_back(group->first);
-  return group->second;
+  const auto [group, added] = group_places_.try_emplace(found_, hops_.size());
+  if (added) hops_.insert(hops_.end(), found_.begin(), found_.end());
+  entry.first_hop = group->second;
+  entry.hop_count = found_.size();
 }
 
 void Routes::find_closest(NodeId node, NodeId destination) {
-  const Table& table = table_for(destination);
   const Group& own_switches = trunks_of_[destination];
   found_.clear();
   uint16_t best = kUnreachable - 1;
   for (const Hop& trunk : trunks_of_[node]) {
     const bool shared = is_island(trunk.peer) &&
                         std::ranges::find(own_switches, trunk.peer, &Hop::peer) != own_switches.end();
-    const uint16_t distance = shared ? 0 : table.distances[switch_index_[trunk.peer]];
+    const uint16_t distance = shared ? 0 : entry_for(trunk.peer, destination).distance;
     if (distance > best) continue;
     if (distance < best) found_.clear();
     best = distance;
@@ -161,11 +162,12 @@ std::vector<PortId> Routes::trace(const FlowKey& key) {
   return path;
 }
 
-Routes::Table& Routes::table_for(NodeId destination) {
-  return table_of_[destination] != nullptr ? *table_of_[destination] : make_table(destination);
+Routes::Entry& Routes::entry_for(NodeId switch_node, NodeId destination) {
+  if (table_of_[destination] == nullptr) make_table(destination);
+  return table_of_[destination][switch_index_[switch_node]];
 }
 
-Routes::Table& Routes::make_table(NodeId destination) {
+void Routes::make_table(NodeId destination) {
   std::vector<NodeId> switches;
   if (topology_.is_host(destination)) {
     // Islands are left out, or no two servers could share a table.
@@ -176,24 +178,24 @@ Routes::Table& Routes::make_table(NodeId destination) {
     switches.push_back(destination);
   }
   const auto [table, added] = tables_.try_emplace(switches);
-  if (added) table->second = {search_from(switches), std::vector<uint32_t>(switch_count_)};
-  return *(table_of_[destination] = &table->second);
+  if (added) table->second = search_from(switches);
+  table_of_[destination] = table->second.data();
 }
 
-std::vector<uint16_t> Routes::search_from(const std::vector<NodeId>& switches) const {
-  std::vector<uint16_t> distances(switch_count_, kUnreachable);
+Routes::Table Routes::search_from(const std::vector<NodeId>& switches) const {
+  Table table(switch_count_);
   std::vector<NodeId> reached = switches;
-  for (const NodeId node : switches) distances[switch_index_[node]] = 0;
+  for (const NodeId node : switches) table[switch_index_[node]].distance = 0;
   for (size_t next = 0; next < reached.size(); ++next) {
     const NodeId node = reached[next];
     for (const Hop& trunk : trunks_of_[node]) {
-      uint16_t& distance = distances[switch_index_[trunk.peer]];
+      uint16_t& distance = table[switch_index_[trunk.peer]].distance;
       if (distance != kUnreachable) continue;
-      distance = distances[switch_index_[node]] + 1;
+      distance = table[switch_index_[node]].distance + 1;
       reached.push_back(trunk.peer);
     }
   }
-  return distances;
+  return table;
 }
 
 }  // namespace verbena::sim

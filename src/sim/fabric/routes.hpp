@@ -66,19 +66,21 @@ class Routes {
   static constexpr uint16_t kUnreachable = UINT16_MAX;
   using Group = std::vector<Hop>;
 
-  /// By switch, for one destination.
-  struct Table {
-    std::vector<uint16_t> distances;  ///< To the nearest of the destination's own switches.
-    std::vector<uint32_t> groups;     ///< Places in `groups_`, or 0 until it is asked for.
+  /// What one switch knows of one destination.
+  struct Entry {
+    uint32_t first_hop = 0;            ///< In `hops_`.
+    uint16_t hop_count = 0;            ///< 0 until it is asked for.
+    uint16_t distance = kUnreachable;  ///< To the nearest of the destination's own switches.
   };
+  using Table = std::vector<Entry>;
 
   Hop hop_by(PortId id) const;
   void list_trunks(NodeId node);
-  Table& table_for(NodeId destination);
-  [[gnu::noinline]] Table& make_table(NodeId destination);
-  std::vector<uint16_t> search_from(const std::vector<NodeId>& switches) const;
+  Entry& entry_for(NodeId switch_node, NodeId destination);
+  [[gnu::noinline]] void make_table(NodeId destination);
+  Table search_from(const std::vector<NodeId>& switches) const;
   [[gnu::noinline]] std::span<const Hop> next_hops_of_host(NodeId host, NodeId destination);
-  [[gnu::noinline]] uint32_t make_group(NodeId node, NodeId destination);
+  [[gnu::noinline]] void fill(Entry& entry, NodeId node, NodeId destination);
   /// Leaves the trunks of `node` that lead closest to the destination in `found_`.
   void find_closest(NodeId node, NodeId destination);
 
@@ -93,9 +95,9 @@ class Routes {
   uint32_t salt_;
   bool descending_;
   std::map<std::vector<NodeId>, Table> tables_;
-  std::vector<Table*> table_of_;
+  std::vector<Entry*> table_of_;
   std::map<Group, uint32_t> group_places_;  ///< Tables share their groups, of which a switch has few.
-  std::vector<std::span<const Hop>> groups_{1};
+  std::vector<Hop> hops_;                   ///< Those groups, one after another.
   Group found_;
 };
 

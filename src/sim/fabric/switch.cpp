@@ -25,7 +25,7 @@ Switch::Switch(NodeId id, Network& network, const SharedBuffer& buffer)
       strict_(only(network.scenario().strict_priorities) - 1),
       unmetered_(network.scenario().quirks.unlimited_priority_0 ? only(0) : 0),
       pfc_(network.scenario().switches.pfc),
-      sampler_(network.queue_sampler() ? &*network.queue_sampler() : nullptr),
+      watched_(network.queue_sampler() || network.links().tracer()),
       receiver_{network.scheduler().make_alarm(id)},
       watchdog_(network.scenario().switches.watchdog),
       id_(id) {
@@ -50,7 +50,6 @@ void Switch::handle_wake(Wake& wake) {
 }
 
 [[gnu::flatten]] Picoseconds Switch::advance() {
-  if (sampler_ != nullptr && sampler_->finished()) sampler_ = nullptr;
   if (watchdog_.next_deadline() < network_.now() + kNanosecond) run_watchdog();
   const Picoseconds end = horizon();
   const auto arrivals = network_.arrival_order().take(receiver_.senders, network_.now(), end);
@@ -175,8 +174,16 @@ void Switch::refuse(Port& port, Frame frame) {
   links.drop(port, frame, &PacketTotals::dropped_buffer_full);
 }
 
+void Switch::note_queue_change(const Port& port, Picoseconds now) {
+  std::optional<QueueSampler>& sampler = network_.queue_sampler();
+  const bool sampled = sampler && !sampler->finished();
+  if (sampled) sampler->note(port, now);
+  if (port.traced) network_.links().tracer()->note(port, now);
+  watched_ = sampled || network_.links().tracer();
+}
+
 void Switch::enqueue(Port& port, Frame frame) {
-  if (sampler_ != nullptr) sampler_->note(port, frame.time);
+  if (watched_) note_queue_change(port, frame.time);
   Port::Queue& queue = port.queues[frame.priority];
   queue.frames.push(frame);
   queue.bytes += frame.bytes;
@@ -255,7 +262,7 @@ void Switch::depart(Port& port) {
 }
 
 Frame Switch::dequeue(Port& port, uint8_t priority, Picoseconds now) {
-  if (sampler_ != nullptr) sampler_->note(port, now);
+  if (watched_) note_queue_change(port, now);
   Port::Queue& queue = port.queues[priority];
   const Frame frame = queue.frames.pop();
   if (queue.frames.empty()) {

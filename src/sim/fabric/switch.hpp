@@ -50,6 +50,7 @@ class Switch {
   void run_program(Frame frame);
   void look_up_and_forward(Frame frame);
   void forward(Port& port, Frame frame);
+  [[gnu::noinline]] void note_queue_change(const Port& port, Picoseconds now);
   void enqueue(Port& port, Frame frame);
   /// Takes room for the frame in the buffer, if there is any.
   bool admit(Port& port, Frame frame);
@@ -76,7 +77,7 @@ class Switch {
   PrioritySet strict_;
   PrioritySet unmetered_;
   bool pfc_;
-  QueueSampler* sampler_;
+  bool watched_;  ///< Whether a sampler or a trace may need to hear of its queues.
   Receiver receiver_;
   Picoseconds lead_ = kEndOfTime / 2;  ///< How far it may run ahead.
   PauseWatchdog watchdog_;

@@ -4,12 +4,21 @@
 #include <cstring>
 
 namespace verbena::sim {
+namespace {
+
+/// A sender counts its marks and bytes in flight only for a controller. This one lets a trace have them.
+class PassiveController final : public engine::congestion::Controller {
+  void handle_feedback(const engine::congestion::Feedback& /*feedback*/, Time /*now*/) override {}
+};
+
+}  // namespace
 
 Host::Host(NodeId id, HostContext& context)
     : context_(context),
       network_(context.network),
       receiver_{network_.scheduler().make_alarm(id)},
       id_(id),
+      tracer_(network_.scenario().trace.interval, context.flow_trace),
       paths_(id, network_),
       nic_(context.transport.nic_config(id), *this),
       mac_(id, network_, nic_, paths_, receiver_) {
@@ -42,6 +51,7 @@ Result<> Host::connect(engine::QueuePair& queue_pair, const Peer& peer) {
   if (peer.priority >= kPriorities) return fail("there is no priority {}", peer.priority);
   const wire::Qpn number = engine::Nic::number(queue_pair);
   const engine::Attributes attributes = context_.transport.attributes(id_, peer);
+  ++context_.open_queue_pairs;
   paths_.open(number, attributes.path, peer.destination_port, context_.transport.features(peer));
   if (peer.congestion != nullptr) own_congestion_[number] = peer.congestion;
   return nic().connect(queue_pair, attributes, to_time(present()));
@@ -49,7 +59,9 @@ Result<> Host::connect(engine::QueuePair& queue_pair, const Peer& peer) {
 
 void Host::close(engine::QueuePair& queue_pair) {
   const wire::Qpn number = engine::Nic::number(queue_pair);
+  tracer_.end(queue_pair, present());
   nic().destroy_queue_pair(queue_pair, to_time(present()));
+  --context_.open_queue_pairs;
   paths_.close(number);
   own_congestion_.erase(number);
   if (stalls_) stalls_->cache().forget(number);
@@ -57,6 +69,14 @@ void Host::close(engine::QueuePair& queue_pair) {
 
 void Host::watch_writes(std::function<void(const void*, size_t)> watcher) {
   write_watchers_.push_back(std::move(watcher));
+}
+
+void Host::begin_trace(uint32_t flow, const FlowKey& key) {
+  for (const engine::QueuePair* queue_pair : nic_.queue_pairs()) {
+    const wire::Path path = engine::Nic::query(*queue_pair).path;
+    if (node_of(path.destination) != key.destination || path.source_port != key.source_port) continue;
+    return tracer_.begin(flow, *queue_pair, paths_.port_for(key).rate, present());
+  }
 }
 
 void Host::handle_route_change() {
@@ -73,7 +93,10 @@ std::unique_ptr<engine::congestion::Controller> Host::make_controller(wire::Qpn 
   if (mac_.ports().empty()) return nullptr;
   const FlowKey key = paths_.key(local, attributes.path);
   const engine::congestion::Config& config = congestion_of(local);
-  return config.make_controller(context_.transport.context(config, key, paths_.port_for(key).rate));
+  auto controller =
+      config.make_controller(context_.transport.context(config, key, paths_.port_for(key).rate));
+  if (controller || network_.scenario().trace.flows.empty()) return controller;
+  return std::make_unique<PassiveController>();
 }
 
 std::unique_ptr<engine::congestion::Receiver> Host::make_receiver(wire::Qpn local,
@@ -129,10 +152,10 @@ void Host::advance(std::span<HostPort, kCount> ports) {
       end = horizon();
     }
     HostPort* inlet = &ports[0];
-    Picoseconds free_at = inlet->carrier->free_at;
+    Picoseconds free_at = inlet->own->free_at;
     for (HostPort& port : ports.subspan(1)) {
       if (port.next_arrival() < inlet->next_arrival()) inlet = &port;
-      free_at = std::min(free_at, port.carrier->free_at);
+      free_at = std::min(free_at, port.own->free_at);
     }
     // Without stalls, timers can wait for a free port too, since nothing could leave sooner.
     const Picoseconds due = stalls == nullptr ? std::max(due_, free_at) : due_;
@@ -140,6 +163,7 @@ void Host::advance(std::span<HostPort, kCount> ports) {
     if (std::min(arrival, due) >= end) return receiver_.alarm.set(std::min(arrival, std::max(due, now_)));
 
     now_ = std::max(now_, std::min(arrival, due));
+    tracer_.catch_up(now_);
     if (arrival <= due) {
       due_ = now_;
       const Frame frame = mac_.take_arrival(*inlet);

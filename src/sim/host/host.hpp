@@ -9,6 +9,7 @@
 
 #include "core/engine/nic.hpp"
 #include "sim/host/completions.hpp"
+#include "sim/host/flow_tracer.hpp"
 #include "sim/host/mac.hpp"
 #include "sim/host/paths.hpp"
 #include "sim/host/stalls.hpp"
@@ -25,6 +26,8 @@ struct HostContext {
   std::function<void()> after_callback;
   Appointments appointments;  ///< Of the actions that may concern any host.
   bool run_ahead = false;
+  uint64_t open_queue_pairs = 0;
+  std::vector<FlowSample> flow_trace;
 };
 
 /// Drives one engine::Nic from the fabric's events.
@@ -46,6 +49,11 @@ class Host final : public Machine, private engine::Host {
   /// Of the actions that concern this host alone.
   Appointments& appointments() { return appointments_; }
   void handle_route_change();
+
+  /// Traces a flow that this host sends on the connection with that key.
+  void begin_trace(uint32_t flow, const FlowKey& key);
+  void end_trace(uint32_t flow) { tracer_.end(flow, present()); }
+  FlowTracer& tracer() { return tracer_; }
 
   const engine::Counters& counters() const { return nic_.counters(); }
   ContextCache* context_cache() { return stalls_ ? &stalls_->cache() : nullptr; }
@@ -92,6 +100,7 @@ class Host final : public Machine, private engine::Host {
   NodeId id_;
   bool in_handler_ = false;
   std::vector<std::function<void(const void*, size_t)>> write_watchers_;
+  FlowTracer tracer_;
   Completions completions_;
   Paths paths_;
   std::map<wire::Qpn, const engine::congestion::Config*> own_congestion_;

@@ -14,19 +14,21 @@ Mac::Mac(NodeId host, Network& network, engine::Nic& nic, Paths& paths, Receiver
   for (const PortId id : network.routes().ports_of(host)) {
     Port& far_end = network.port(opposite(id));
     far_end.receiver = &receiver;
-    ports_.push_back({&network.port(id), &far_end, network.port(id).index * kLanesPerPort});
+    ports_.push_back(
+        {&network.port(id), &network.port(id), &far_end, network.port(id).index * kLanesPerPort});
   }
 }
 
 void Mac::handle_route_change() {
-  const auto own = [this](size_t index) -> Port& {
-    return network_.port(opposite(ports_[index % ports_.size()].far_end->id));
-  };
-  for (size_t index = 0; index < ports_.size(); ++index) {
-    size_t spare = 0;
-    while (spare < ports_.size() && !own(index + spare).up()) ++spare;
-    ports_[index].carrier = &own(index + spare);
-  }
+  detours_ = ports_.size() > 1;
+  for (HostPort& port : ports_) port.detour = port.own;
+}
+
+void Mac::send_on_detour(HostPort& port, Port& exit, Frame frame, Picoseconds now) {
+  network_.links().transmit(exit, frame, std::max(now, exit.free_at));
+  // A connection keeps its lanes, so they wait for the port that carries it, and heed that port's pauses.
+  port.own->free_at = exit.free_at;
+  port.detour = &exit;
 }
 
 bool Mac::send(const wire::Packet& packet) {

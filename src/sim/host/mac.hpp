@@ -11,12 +11,14 @@ namespace verbena::sim {
 
 /// One of a host's ports, with the state of its lanes.
 struct HostPort {
-  Port* carrier = nullptr;  ///< The port itself, while it is up.
+  Port* own = nullptr;
+  Port* detour = nullptr;  ///< The port that last took a frame for it, since routes changed; else its own.
   Port* far_end = nullptr;
   uint32_t first_lane = 0;
   uint8_t last_data = 0;
   uint8_t last_ack = 0;
 
+  PrioritySet paused() const { return own->paused | detour->paused; }
   Picoseconds next_arrival() const { return far_end->on_link.first_time(); }
 };
 
@@ -27,7 +29,6 @@ class Mac final : private engine::PacketSink {
   Mac(NodeId host, Network& network, engine::Nic& nic, Paths& paths, Receiver& receiver);
 
   std::span<HostPort> ports() { return ports_; }
-  /// Moves the lanes of ports that are down to one that is up, and back.
   void handle_route_change();
 
   /// Readies the first link's frames for the calls that follow.
@@ -41,12 +42,21 @@ class Mac final : private engine::PacketSink {
   /// The port's next frame, if the engine has one. It lasts until the next call.
   const Frame* pull(HostPort& port, Time now);
   void launch(HostPort& port, Frame frame, Picoseconds now);
+  /// The two halves of launch(), for a sender with paths of its own: where a frame from the lanes of `port`
+  /// is to leave, and once it is addressed, sending it there.
+  Port& exit_for(const HostPort& port, Frame frame, Paths& paths) const {
+    return detours_ ? paths.exit_for(frame.buffer->packet, *port.own) : *port.own;
+  }
+  void send_by(HostPort& port, Port& exit, Frame frame, Picoseconds now) {
+    &exit == port.own ? network_.links().transmit(exit, frame, now) : send_on_detour(port, exit, frame, now);
+  }
   /// Sends a frame by each port that is free. Returns when the next may be due.
   template <size_t kCount>
   Picoseconds transmit(std::span<HostPort, kCount> ports, Picoseconds now);
 
  private:
   bool send(const wire::Packet& packet) override;
+  [[gnu::noinline]] void send_on_detour(HostPort& port, Port& exit, Frame frame, Picoseconds now);
   [[gnu::noinline]] void skip_early_acknowledgement(wire::Packet& packet) const;
 
   Network& network_;
@@ -54,12 +64,13 @@ class Mac final : private engine::PacketSink {
   Paths& paths_;
   std::vector<HostPort> ports_;
   Frame pulled_;
-  uint32_t first_port_ = 0;  ///< Rotates, for ports that share a carrier.
+  uint32_t first_port_ = 0;  ///< Rotates, for ports that send by another.
   PrioritySet strict_;
   uint32_t pausable_lanes_;
   uint64_t first_ack_bytes_;
   uint8_t pulled_priority_ = 0;
   bool sprays_;
+  bool detours_ = false;  ///< Whether a frame may have to leave by another port than its lane's.
 };
 
 inline constexpr ptrdiff_t kFramesPrefetched = 3;
@@ -98,7 +109,7 @@ inline void Mac::receive(Frame frame, Picoseconds now) {
 }
 
 inline uint32_t Mac::ready_lanes(const HostPort& port) const {
-  const uint32_t paused = (port.carrier->paused | port.carrier->paused << kPriorities) & pausable_lanes_;
+  const uint32_t paused = (port.paused() | port.paused() << kPriorities) & pausable_lanes_;
   return nic_.busy_lanes_from(engine::LaneId{port.first_lane}) & (only(kLanesPerPort) - 1) & ~paused;
 }
 
@@ -117,11 +128,12 @@ inline const Frame* Mac::pull(HostPort& port, Time now) {
 }
 
 inline void Mac::launch(HostPort& port, Frame frame, Picoseconds now) {
-  paths_.address(frame, *port.carrier, now);
   if (first_ack_bytes_ != 0) [[unlikely]] {
     skip_early_acknowledgement(frame.buffer->packet);
   }
-  network_.links().transmit(*port.carrier, frame, now);
+  Port& exit = exit_for(port, frame, paths_);
+  paths_.address(frame, exit, now);
+  send_by(port, exit, frame, now);
 }
 
 template <size_t kCount>
@@ -130,11 +142,11 @@ Picoseconds Mac::transmit(std::span<HostPort, kCount> ports, Picoseconds now) {
   for (size_t step = 0, index = kCount == 1 ? 0 : first_port_; step < ports.size(); ++step) {
     HostPort& port = ports[index];
     if (++index == ports.size()) index = 0;
-    if (const Frame* frame = port.carrier->free_at <= now ? pull(port, to_time(now)) : nullptr) {
+    if (const Frame* frame = port.own->free_at <= now ? pull(port, to_time(now)) : nullptr) {
       launch(port, *frame, now);
       first_port_ = index;
     }
-    if (ready_lanes(port) != 0) due = std::min(due, port.carrier->free_at);
+    if (ready_lanes(port) != 0) due = std::min(due, port.own->free_at);
   }
   return due;
 }

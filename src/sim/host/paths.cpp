@@ -8,7 +8,7 @@ namespace verbena::sim {
 
 void Paths::open(wire::Qpn local, const wire::Path& path, uint16_t destination_port, uint32_t peer_features) {
   entry(local) = {.destination_port = destination_port};
-  entry(local).route = find_route(local, path, peer_features);
+  entry(local).route = std::make_unique<engine::Route>(find_route(local, path, peer_features));
 }
 
 Paths::Entry& Paths::entry(wire::Qpn local) {
@@ -25,8 +25,15 @@ const Port& Paths::port_for(const FlowKey& key) {
   return network_.port(port != kNoPort ? port : network_.routes().ports_of(host_)[0]);
 }
 
+Port& Paths::exit_for(const wire::Packet& packet, Port& home) {
+  const FlowKey flow = key(packet.source_qp, packet.path);
+  const std::span<const Hop> hops = network_.routes().next_hops(host_, flow.destination);
+  if (hops.empty() || std::ranges::find(hops, home.id, &Hop::port) != hops.end()) return home;
+  return network_.port(network_.routes().pick(hops, host_, flow).port);
+}
+
 engine::Route Paths::route(wire::Qpn local, const wire::Path& path) {
-  const std::optional<engine::Route>& known = entry(local).route;
+  const auto& known = entry(local).route;
   return known ? *known : find_route(local, path, 0);
 }
 

@@ -26,6 +26,9 @@ class Paths {
   /// The host must have one.
   const Port& port_for(const FlowKey& key);
 
+  /// `home` while it still leads to the packet's destination, else a port that does.
+  Port& exit_for(const wire::Packet& packet, Port& home);
+
   /// Gives a frame that leaves by `port` what it needs besides its packet.
   void address(Frame& frame, const Port& port, Picoseconds now) {
     const size_t index = raw(frame.buffer->packet.source_qp);
@@ -46,7 +49,7 @@ class Paths {
     uint32_t epoch = 0;  ///< Of the routes that the source route follows.
     uint16_t destination_port = kRocePort;
     /// Set while the queue pair is connected. A stateless server asks for it with each packet.
-    std::optional<engine::Route> route;
+    std::unique_ptr<engine::Route> route;
     std::unique_ptr<EntropySource> entropy;  ///< Made for its first data packet, if hosts balance.
   };
 

@@ -44,10 +44,10 @@ Picoseconds Stalls::transmit(Picoseconds now) {
 }
 
 void Stalls::transmit(HostPort& port, HeldFrames& held, Picoseconds now) {
-  while (port.carrier->free_at <= now) {
+  while (port.own->free_at <= now) {
     if (!held.empty() && held.begin()->first <= now) {
       const Frame frame = held.begin()->second;
-      if ((port.carrier->paused & only(frame.priority)) != 0) return;
+      if ((port.paused() & only(frame.priority)) != 0) return;
       held.erase(held.begin());
       mac_.launch(port, frame, now);
       continue;
@@ -67,11 +67,11 @@ Picoseconds Stalls::next_work(Picoseconds now) const {
     const HostPort& port = mac_.ports()[index];
     const HeldFrames& held = held_frames_[index];
     const bool may_pull = held.size() < limit_ && mac_.ready_lanes(port) != 0;
-    if (may_pull && (held.empty() || held.begin()->first > now)) next = std::min(next, port.carrier->free_at);
+    if (may_pull && (held.empty() || held.begin()->first > now)) next = std::min(next, port.own->free_at);
     if (held.empty()) continue;
     const auto& [ready, frame] = *held.begin();
-    if (ready > now || (port.carrier->paused & only(frame.priority)) == 0) {
-      next = std::min(next, std::max(ready, port.carrier->free_at));
+    if (ready > now || (port.paused() & only(frame.priority)) == 0) {
+      next = std::min(next, std::max(ready, port.own->free_at));
     }
   }
   return next;

@@ -43,6 +43,7 @@ void read_settings(Section& root, const Loader& loader);
 /// These two also change the defaults of [host] and [transport] to suit, so they come first.
 void read_routing(Section section, Scenario& scenario);
 void read_queueing(Section section, Scenario& scenario);
+void read_trace(Section section, const Loader& loader);
 void read_pause_storm(Section& entry, const Loader& loader);
 /// Of the [[traffic]] entry that is about to be added: a control's name, or a table like [congestion].
 void read_traffic_congestion(Section& entry, const Loader& loader);

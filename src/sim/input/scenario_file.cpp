@@ -87,6 +87,7 @@ Result<> load_scenario_file(const Loader& loader) {
   read_topology(root.section("topology"), loader);
   read_exceptions(root, loader);
   read_programs(root, loader);
+  read_trace(root.section("trace"), loader);
   for (Section& entry : root.sections("traffic")) read_traffic(entry, loader);
   if (loader.scenario().traffic.empty() && loader.scenario().programs.entries.empty())
     root.complain("traffic", "the list is empty");

@@ -84,10 +84,10 @@ struct FlowSample {
   uint32_t flow = 0;          ///< Its index in Results::flows.
   Rate rate;                  ///< That its control allows.
   uint64_t window_bytes = 0;  ///< 0: it has none.
-  Duration round_trip{0};     ///< The latest; 0 before the first.
+  Duration round_trip{0};     ///< Smoothed; 0 before the first answer.
   uint64_t bytes_in_flight = 0;
   // Since its start.
-  uint64_t bytes_delivered = 0;  ///< As far as the sender knows.
+  uint64_t bytes_sent = 0;  ///< Payload, with resends.
   uint64_t marks = 0;
   uint64_t resends = 0;
 };

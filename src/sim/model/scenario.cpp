@@ -217,6 +217,10 @@ Result<> validate(const Scenario& scenario) {
     checks.add(check_host(scenario.topology, storm.host).and_then([&] { return check_times(storm); }));
   }
   check_routing(checks, scenario.routing);
+  checks.range("the trace's interval", scenario.trace.interval, kInstant, kMaxTime);
+  for (const uint32_t port : scenario.trace.ports) {
+    checks.require(port / 2 < scenario.topology.links.size(), "a traced port is on no link");
+  }
   check_framing(checks, scenario.framing);
   check_switches(checks, scenario.switches);
   check_host_settings(checks, scenario.hosts);

@@ -11,6 +11,7 @@
 #include "core/engine/congestion/config.hpp"
 #include "sim/model/programs.hpp"
 #include "sim/model/topology.hpp"
+#include "sim/model/trace.hpp"
 #include "sim/model/traffic.hpp"
 
 // Everything that a run needs. docs/simulator-model.md says what each setting does.
@@ -174,6 +175,8 @@ struct Scenario {
   std::map<size_t, engine::congestion::Config> traffic_congestion;
   bool verify_payload = false;  ///< Flows carry real bytes, and each is checked.
   std::optional<QueueMonitor> queue_monitor;
+  TraceSettings trace;
+  std::optional<LinkCapture> capture;
   Quirks quirks;
 };
 

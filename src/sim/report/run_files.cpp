@@ -10,6 +10,7 @@
 #include "sim/report/programs.hpp"
 #include "sim/report/run_report.hpp"
 #include "sim/report/summary.hpp"
+#include "sim/report/trace_files.hpp"
 
 namespace verbena::sim {
 namespace {
@@ -89,6 +90,8 @@ Result<> prepare_outputs(const Input& input, const std::filesystem::path& folder
   for (const char* name : {kPageName, kSummaryName})
     result = result.and_then([&] { return plan.add(folder / name); });
   for (const auto& file : kRunFiles) result = result.and_then([&] { return plan.add(folder / file.first); });
+  for (const char* name : trace_names(input))
+    result = result.and_then([&] { return plan.add(folder / name); });
   return result;
 }
 
@@ -107,10 +110,11 @@ Result<> write_run_folder(const Input& input, const Results& results, const std:
     files.add(folder / "programs.csv", to_csv(program_table(results)));
     files.add(folder / "queue-pairs.csv", to_csv(queue_pair_table(results)));
   }
+  add_traces(files, input, results, folder);
   const Report report = run_report(input, results);
   files.add(folder / kPageName, to_page(report));
   files.add(folder / kSummaryName, run_json(input, results));
-  return commit_with_figures(files, report.charts, folder);
+  return commit_with_figures(files, report.charts, folder).map([&] { remove_old_traces(input, folder); });
 }
 
 }  // namespace verbena::sim

@@ -11,6 +11,7 @@ namespace verbena::sim {
 namespace {
 
 constexpr size_t kPayloadShifts = 4093;
+constexpr size_t kOpenedAtOnce = 16;
 
 FlowKey key_of(const FlowResult& result) {
   return {result.flow.source, result.flow.destination, result.source_port, result.flow.destination_port};
@@ -29,6 +30,9 @@ FlowRunner::FlowRunner(Simulation& simulation, uint32_t traffic, const std::vect
     total_bytes_ += static_cast<double>(flow.bytes);
     largest = std::max(largest, flow.bytes);
   }
+  const auto same_priority = [&](const Flow& flow) { return flow.priority == flows.front().priority; };
+  opens_late_ = simulation.scenario().traffic.size() == 1 && largest <= simulation.scenario().transport.mtu &&
+                std::ranges::all_of(flows, same_priority);
   if (simulation.scenario().verify_payload) {
     // No byte is 0, so one that was never written shows.
     pattern_.resize(largest + kPayloadShifts);
@@ -38,6 +42,7 @@ FlowRunner::FlowRunner(Simulation& simulation, uint32_t traffic, const std::vect
 }
 
 Result<> FlowRunner::start(Cluster& /*cluster*/) {
+  first_row_ = simulation_.reserve_flows(flows_.size());
   by_start_.resize(flows_.size());
   std::iota(by_start_.begin(), by_start_.end(), 0);
   std::stable_sort(by_start_.begin(), by_start_.end(), [this](uint32_t left, uint32_t right) {
@@ -53,25 +58,45 @@ Result<> FlowRunner::start(Cluster& /*cluster*/) {
   return {};
 }
 
-void FlowRunner::launch_due(size_t place) {
-  const NodeId source = flows_[by_start_[place]].flow.source;
-  for (; place < by_start_.size() && flows_[by_start_[place]].flow.source == source; ++place) {
-    const Time start(flows_[by_start_[place]].flow.start);
+void FlowRunner::launch_due(size_t first) {
+  const NodeId source = flows_[by_start_[first]].flow.source;
+  const bool in_batches = opens_late_ && simulation_.network().routes().ports_of(source).size() == 1;
+  for (size_t place = first; place < by_start_.size() && flows_[by_start_[place]].flow.source == source;
+       ++place) {
+    Time start(flows_[by_start_[place]].flow.start);
+    if (in_batches && place - first >= kOpenedAtOnce)
+      start = std::max(start, simulation_.now() + backlog_before(place - 1));
     if (start > simulation_.now())
       return simulation_.at_host(source, start, [this, place] { launch_due(place); });
     launch(by_start_[place]);
   }
 }
 
+Duration FlowRunner::backlog_before(size_t place) {
+  Network& network = simulation_.network();
+  const NodeId source = flows_[by_start_[place]].flow.source;
+  const Serializer& link = network.port(network.routes().ports_of(source)[0]).serializer;
+  Picoseconds time = 0;
+  for (size_t back = 1; back <= std::min(place, 16 * kOpenedAtOnce); ++back) {
+    const size_t index = by_start_[place - back];
+    const Flow& flow = flows_[index].flow;
+    const auto running = running_.find(index);
+    if (flow.source != source || running == running_.end() || flow.bytes == 0) break;
+    if (engine::Nic::counters(*running->second.connection.client).bytes_sent != 0) break;
+    time += link.time_for(network.sizes().bytes(wire::Opcode::kWriteOnly, flow.bytes));
+  }
+  return to_duration(time);
+}
+
 void FlowRunner::launch(size_t index) {
   FlowResult& result = flows_[index];
-  result.flow.start = simulation_.now().time_since_epoch();
   // With failures in the scenario a way may yet appear, so the transport gets its retries.
   const Routes& routes = simulation_.network().routes();
   const bool unplugged =
       routes.ports_of(result.flow.source).empty() || routes.ports_of(result.flow.destination).empty();
-  if (unplugged || (simulation_.scenario().failures.empty() &&
-                    simulation_.network().routes().trace(key_of(result)).empty())) {
+  if (unplugged ||
+      (simulation_.scenario().failures.empty() &&
+       simulation_.network().routes().next_port(result.flow.source, key_of(result)) == kNoPort)) {
     result.outcome = Outcome::kNoRoute;
     ++ended_;
     return;
@@ -101,6 +126,7 @@ Result<> FlowRunner::open(size_t index) {
   if (!connection) return failure_of(connection);
   result.source_port = connection->source_port;
   note_standalone_time(result);
+  simulation_.note_flow_start(first_row_ + index, key_of(result));
 
   Running& running = running_[index] = {*connection, messages, source->region, target->region};
   if (!pattern_.empty()) {
@@ -211,6 +237,9 @@ double FlowRunner::progress() const {
 void FlowRunner::report(Results& results) {
   for (const auto& entry : running_) note_counters(entry.first, entry.second);
   for (FlowResult& result : flows_) {
+    // It was waiting for its turn.
+    if (result.outcome == Outcome::kNotStarted && result.flow.start < results.end_time)
+      result.outcome = Outcome::kStopped;
     if (result.outcome != Outcome::kStopped && result.outcome != Outcome::kRetriesExceeded) continue;
     if (const auto obstacle = simulation_.obstacle(key_of(result), result.flow.priority)) {
       result.outcome = *obstacle;
@@ -219,6 +248,7 @@ void FlowRunner::report(Results& results) {
     }
   }
   if (!warning_.empty()) results.warnings.push_back(warning_);
+  if (results.flows.empty()) return results.flows.swap(flows_);
   results.flows.insert(results.flows.end(), flows_.begin(), flows_.end());
 }
 

@@ -14,6 +14,9 @@ namespace verbena::sim {
 class Simulation;
 
 /// Runs flows, each on a connection that lasts as long as it does.
+///
+/// Connections take turns on a link. If each has only one packet, they are served in the order of their
+/// starts, and one need not be opened until its turn is near.
 class FlowRunner final : public Workload {
  public:
   FlowRunner(Simulation& simulation, uint32_t traffic, const std::vector<Flow>& flows);
@@ -35,7 +38,9 @@ class FlowRunner final : public Workload {
   };
 
   /// Starts the flows of one source that are due, from this place in `by_start_`, and waits for its next.
-  void launch_due(size_t place);
+  void launch_due(size_t first);
+  /// The least time for which the unsent flows before this place will keep their source's one link busy.
+  Duration backlog_before(size_t place);
   void launch(size_t index);
   Result<Site> site(NodeId host);
   Result<> open(size_t index);
@@ -51,7 +56,9 @@ class FlowRunner final : public Workload {
   uint64_t message_bytes_;
   std::vector<FlowResult> flows_;
   std::vector<uint32_t> by_start_;  ///< Indices of flows, by source and then by start.
+  size_t first_row_ = 0;            ///< In Results::flows.
   size_t ended_ = 0;
+  bool opens_late_ = false;
   std::string warning_;
   double total_bytes_ = 0;
   double ended_bytes_ = 0;

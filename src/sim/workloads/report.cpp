@@ -26,6 +26,19 @@ void number_repeated_names(std::vector<Metric>& metrics) {
 
 }  // namespace
 
+void Simulation::report_traces() {
+  for (const auto& host : hosts_) {
+    if (host) host->tracer().catch_up(to_picoseconds(results_.end_time));
+  }
+  results_.flow_trace = std::move(host_context_.flow_trace);
+  std::ranges::sort(results_.flow_trace, {},
+                    [](const FlowSample& one) { return std::pair(one.time, one.flow); });
+  if (std::max(results_.flow_trace.size(), results_.port_trace.size()) < kMaxTraceSamples) return;
+  results_.warnings.push_back(
+      fmt::format("A trace ends early, at the limit of {} samples. Trace less, or give it a longer interval.",
+                  kMaxTraceSamples));
+}
+
 void Simulation::report() {
   look_for_deadlock();
   if (results_.deadlock) results_.warnings.push_back(deadlock_warning(*results_.deadlock));
@@ -33,6 +46,7 @@ void Simulation::report() {
   if (timeline_.started()) timeline_.record(Time(results_.end_time) + Duration(reached_stop_time_ ? 0 : 1));
   results_.samples = timeline_.take();
   network_.report(results_);
+  report_traces();
 
   uint64_t hits = 0;
   uint64_t misses = 0;

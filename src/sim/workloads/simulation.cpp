@@ -1,7 +1,10 @@
 #include "sim/workloads/simulation.hpp"
 
 #include <algorithm>
+#include <cerrno>
+#include <new>
 
+#include "core/base/units.hpp"
 #include "sim/workloads/controlled_cluster.hpp"
 #include "sim/workloads/patterns.hpp"
 
@@ -21,7 +24,20 @@ Result<Results> simulate(const Scenario& scenario, const ProgressHandler& progre
   if (find_balancing(scenario.routing.balance) == nullptr) {
     return fail("there is no balancing policy '{}'", scenario.routing.balance);
   }
-  return Simulation(scenario).run(progress);
+  std::optional<Simulation> simulation;
+  try {
+    return simulation.emplace(scenario).run(progress);
+  } catch (const std::bad_alloc&) {
+    if (!simulation) return refuse(ENOMEM, "ran out of memory while building the fabric");
+    const Duration time = simulation->now().time_since_epoch();
+    const uint64_t connections = simulation->open_connections();
+    const size_t packets = simulation->network().frames().in_flight();
+    simulation.reset();
+    return refuse(
+        ENOMEM,
+        "ran out of memory at {} of simulated time, with {} connections open and {} packets in flight",
+        format_duration(time), connections, packets);
+  }
 }
 
 Simulation::Simulation(const Scenario& scenario)
@@ -47,7 +63,10 @@ Result<Results> Simulation::run(const ProgressHandler& progress) {
     const Time snapshot = network_.queue_sampler() ? network_.queue_sampler()->next_snapshot() : kNever;
     const Time limit = std::min(std::min(next, stop) - Duration(1), snapshot) + Duration(1);
     run_events(limit);
-    if (!timeline_.started() && network_.totals().sent != 0) timeline_.start(now());
+    if (!timeline_.started() && network_.totals().sent != 0) {
+      timeline_.start(now());
+      if (auto& tracer = network_.links().tracer()) tracer->start(network_.now());
+    }
     if (done_ || limit != timeline_.next()) continue;
     timeline_.record(limit);
     results_.partial = progress && !progress(progress_so_far()) && limit < stop;
@@ -73,6 +92,10 @@ Result<> Simulation::start_workloads() {
     if (!programs.make_runner) return fail("only `verbena sim` and `verbena sweep` run programs");
     if (auto started = workloads_.emplace_back(programs.make_runner(*this))->start(*this); !started)
       return started;
+  }
+  for (const auto& [first, last] : scenario_.trace.flows) {
+    if (last == TraceSettings::kLastFlow || last < flow_count_) continue;
+    return fail("trace.flows names flow {}, and the traffic has {}", last + 1, flow_count_);
   }
   host_context_.run_ahead = std::ranges::all_of(workloads_, &Workload::keeps_to_each_host);
   check_done();
@@ -207,8 +230,10 @@ void Simulation::apply(const Change& change) {
   if (change.kind == Change::Kind::kLink) look_for_deadlock();
   network_.apply(change);
   if (change.kind == Change::Kind::kStorm) return;
-  for (const NodeId node : {change.a, change.b}) {
-    if (hosts_[node]) hosts_[node]->handle_route_change();
+  for (NodeId node = 0; node < hosts_.size(); ++node) {
+    const bool concerned =
+        node == change.a || node == change.b || network_.routes().ports_of(node).size() > 1;
+    if (hosts_[node] && concerned) hosts_[node]->handle_route_change();
   }
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "sim/fabric/deadlock.hpp"
@@ -48,6 +49,14 @@ class Simulation final : public Cluster {
   std::optional<Outcome> obstacle(const FlowKey& key, uint8_t priority);
   /// Or a workload ended it.
   bool reached_stop_time() const { return reached_stop_time_ || cut_short_; }
+  /// Gives the next `count` rows of Results::flows to a workload that is starting. Returns the first.
+  size_t reserve_flows(size_t count) { return std::exchange(flow_count_, flow_count_ + count); }
+  /// A flow has its connection, and has ended. Its samples lie between, if it is traced.
+  void note_flow_start(size_t row, const FlowKey& key) {
+    if (scenario_.trace.has_flow(row)) hosts_[key.source]->begin_trace(row, key);
+  }
+  void note_flow_end(size_t row, NodeId source) { hosts_[source]->end_trace(row); }
+  uint64_t open_connections() const { return host_context_.open_queue_pairs / 2; }
 
  private:
   struct Action : Event {
@@ -65,6 +74,7 @@ class Simulation final : public Cluster {
   void take_snapshots_before(Time limit);
   double progress_so_far() const;
   void report();
+  void report_traces();
 
   const Scenario& scenario_;
   EventQueue events_;
@@ -77,6 +87,7 @@ class Simulation final : public Cluster {
   std::vector<std::unique_ptr<Host>> hosts_;  ///< By node; null for a switch.
   std::unordered_map<uint32_t, uint16_t> connections_between_;
   uint64_t next_random_stream_ = 1000;  ///< The network has the first few.
+  size_t flow_count_ = 0;
   Blockage blockage_;
   Results results_;
   std::optional<Error> error_;

@@ -132,6 +132,23 @@ TEST(Failure, RoutesSendIntoADeadLinkUntilTheyNotice) {
   }
 }
 
+TEST(Failure, AHostLeavesAPortWhosePathHasFailed) {
+  // Two planes, each a row of three switches from host 0 to host 1. Host 0 also has a link that leads
+  // nowhere.
+  for (const auto& [a, b] : {std::pair(0U, 2U), {2, 3}, {3, 4}, {4, 1}}) {
+    Scenario scenario = with(star_of(2), FlowList{std::vector<Flow>(8, {0, 1, 500'000})});
+    scenario.topology.nodes.resize(9, NodeKind::kSwitch);
+    scenario.topology.links = {{0, 2}, {0, 8}, {2, 3}, {3, 4}, {4, 1}, {0, 5}, {5, 6}, {6, 7}, {7, 1}};
+    scenario.verify_payload = true;
+    scenario.transport.timeout = 100us;
+    scenario.failures = {{a, b, 20us}};
+    const Results results = run_to_the_end(scenario);
+    EXPECT_GT(results.packets.lost_to_failures, 0);
+    EXPECT_LE(port_toward(results, 0, 2).bytes_sent, 20'100 * 100 / 8);
+    EXPECT_LT(results.end_time, 600us);
+  }
+}
+
 /// Host 3 pauses its leaf. The flow to it fills the path that the flow to host 2 shares.
 Scenario pause_storm() {
   Scenario scenario = scenario_of(leaf_spine(2, 1, 2, {}, {}));

@@ -14,6 +14,7 @@ FlowKey key_of_row(const FlowResult& row) {
 }  // namespace
 
 void MessageLog::list(OperationId id, const Flow& flow, uint32_t traffic) {
+  first_row_ = simulation_.reserve_flows(1) - rows_.size();
   ids_.push_back(id);
   rows_.push_back({.flow = flow, .traffic = traffic});
 }
@@ -34,6 +35,8 @@ void MessageLog::note_connection(OperationId id, uint16_t source_port) {
   FlowResult* row = find(id);
   if (row == nullptr) return;
   row->source_port = source_port;
+  if (row->outcome == Outcome::kStopped)
+    simulation_.note_flow_start(first_row_ + (row - rows_.data()), key_of_row(*row));
   note_standalone_time(*row);
 }
 
@@ -42,6 +45,7 @@ void MessageLog::note_end(OperationId id, Outcome outcome, uint64_t packets_rese
   if (row == nullptr) return;
   row->outcome = outcome;
   row->packets_resent = packets_resent;
+  simulation_.note_flow_end(first_row_ + (row - rows_.data()), row->flow.source);
   if (outcome != Outcome::kFinished) return;
   row->bytes_delivered = row->flow.bytes;
   row->completion_time = simulation_.now().time_since_epoch() - row->flow.start;

@@ -24,6 +24,7 @@ class MessageLog {
   void note_standalone_time(FlowResult& row);
 
   Simulation& simulation_;
+  size_t first_row_ = 0;          ///< In Results::flows.
   std::vector<OperationId> ids_;  ///< Rising.
   std::vector<FlowResult> rows_;
 };

@@ -1,9 +1,11 @@
 #include "hosted/runner/programs.hpp"
 #include "sim/report/interruption.hpp"
+#include "sim/report/memory.hpp"
 #include "sim/report/programs.hpp"
 #include "sim/report/progress_bar.hpp"
 #include "sim/report/run_files.hpp"
 #include "sim/report/summary.hpp"
+#include "sim/report/trace_files.hpp"
 #include "tools/cli/study_options.hpp"
 #include "tools/common/installation.hpp"
 #include "tools/common/messages.hpp"
@@ -37,8 +39,10 @@ Result<int> run_sim(const Arguments& arguments) {
   auto input = as_input(read_sim_input(arguments));
   if (!input) return failure_of(input);
   print_warnings(input->warnings);
+  const auto memory = sim::check_memory(input->scenario);
+  if (!memory) return sim::refusal(input->file.name, memory.error());
   if (arguments.flag("--check")) {
-    fmt::print("{} is valid: {}.\n", input->file.name, sim::describe(input->scenario));
+    fmt::print("{} is valid: {}.\nIt needs {}.\n", input->file.name, sim::describe(input->scenario), *memory);
     return 0;
   }
   const std::filesystem::path out = arguments.get("--out").value_or("");
@@ -46,6 +50,11 @@ Result<int> run_sim(const Arguments& arguments) {
   const hosted::RunOptions options{installation_root(), out.empty() ? out : out / "programs",
                                    sim::is_interrupted};
   if (const auto ready = hosted::enable_programs(input->scenario, options); !ready) return failure_of(ready);
+  sim::CaptureFile capture;
+  if (const auto attached = capture.attach(*input, arguments.get("--pcap"), arguments.get("--pcap-link"));
+      !attached) {
+    return failure_of(attached);
+  }
 
   sim::catch_interruptions();
   const auto results = sim::ProgressBar("sim", 1).simulate(input->scenario);
@@ -53,7 +62,7 @@ Result<int> run_sim(const Arguments& arguments) {
   if (out.empty()) fmt::print("{}", sim::program_outputs(*results));
   print_warnings(sim::run_warnings(*results));
   fmt::print("{}: {}\n{}", input->title, sim::describe(input->scenario), sim::summary_text(*results));
-  return write_sim_outputs(*input, *results, out).map([&] {
+  return write_sim_outputs(*input, *results, out).and_then([&] { return capture.commit(); }).map([&] {
     return sim::has_failures(sim::summarize(*results)) ? kSimulatedFailureStatus : 0;
   });
 }
@@ -61,17 +70,21 @@ Result<int> run_sim(const Arguments& arguments) {
 }  // namespace
 
 Command sim_command() {
-  return {.name = "sim",
-          .summary = "Simulate a TOML scenario or the config.txt of an ns-3 fork",
-          .options = {scenario_option(),
-                      {"--out", "DIR", "Write a page, CSV and JSON into this folder"},
-                      {"--set", "KEY=VALUE",
-                       "Override a key, such as congestion.algorithm=hpcc; may be repeated"},
-                      {"--check", "", "Only read and check the input"}},
-          .run = run_sim,
-          .details =
-              "The examples are incast, websearch, all-reduce, link-failure and rpc. Their files are in\n"
-              "share/verbena/scenarios, beside the folder of this program."};
+  return {
+      .name = "sim",
+      .summary = "Simulate a TOML scenario or the config.txt of an ns-3 fork",
+      .options = {scenario_option(),
+                  {"--out", "DIR", "Write a page, CSV and JSON into this folder"},
+                  {"--set", "KEY=VALUE",
+                   "Override a key, such as congestion.algorithm=hpcc; may be repeated"},
+                  {"--pcap", "FILE", "Capture the packets of one link"},
+                  {"--pcap-link", "A-B",
+                   "The nodes of that link; by default the first traced link, or the first"},
+                  {"--check", "", "Only read and check the input, and estimate its memory"}},
+      .run = run_sim,
+      .details =
+          "The examples are incast, websearch, all-reduce, link-failure, rpc, balancing and\n"
+          "training-step. Their files are in share/verbena/scenarios, beside the folder of this program."};
 }
 
 }  // namespace verbena::tools
