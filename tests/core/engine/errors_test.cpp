@@ -50,7 +50,7 @@ TEST_P(Errors, EarlierMessagesCompleteBeforeAFailure) {
   EXPECT_EQ(status(a.sent), "SUCCESS");
   EXPECT_EQ(status(a.sent), "REM_ACCESS_ERR");
   EXPECT_EQ(status(b.received), "SUCCESS");
-  EXPECT_EQ(status(b.received), "WR_FLUSH_ERR");
+  EXPECT_EQ(status(b.received), "LOC_ACCESS_ERR");
 }
 
 TEST_P(Errors, ARegionOfAnotherDomainCannotBeRead) {

@@ -82,12 +82,15 @@ TEST_F(Unmapped, ReceiveBufferFailsAtBothEnds) {
 }
 
 TEST_F(Unmapped, FileThatWasCutShortIsNoBusError) {
-  const Pair pair(device);
-  const int empty_file = memfd_create("empty", 0);
-  ASSERT_NE(mmap(pair.server.memory.at(), kPageBytes, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_SHARED,
-                 empty_file, 0),
-            MAP_FAILED);
-  close(empty_file);
+  Pair pair(device);
+  const int file = memfd_create("file", 0);
+  must(ftruncate(file, kPageBytes));
+  ASSERT_NE(
+      mmap(pair.server.memory.at(), kPageBytes, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_SHARED, file, 0),
+      MAP_FAILED);
+  pair.server.mr = own(ibv_reg_mr(pd, pair.server.memory.at(), kPageBytes, kFullAccess));
+  must(ftruncate(file, 0));
+  close(file);
   EXPECT_EQ(pair.client.run(pair.request(IBV_WR_RDMA_WRITE, 100)), IBV_WC_REM_ACCESS_ERR);
 }
 
