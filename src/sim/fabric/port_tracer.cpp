@@ -36,7 +36,8 @@ void PortTracer::note(const Port& port, Picoseconds now) {
                         .queue_bytes = port.queued_bytes,
                         .load = share(totals.busy - before.busy),
                         .pauses = totals.pauses - before.pauses,
-                        .paused = share(totals.paused - before.paused)});
+                        .paused = share(totals.paused - before.paused),
+                        .bytes_sent = tally.bytes_sent});
   }
 }
 
@@ -45,6 +46,7 @@ void PortTracer::note_sending(const Port& port, Picoseconds start) {
   Tally& tally = tallies_.at(port.id);
   tally.busy += port.free_at - start;
   tally.busy_until = port.free_at;
+  tally.bytes_sent = port.bytes_sent;
 }
 
 void PortTracer::report(Results& results) {

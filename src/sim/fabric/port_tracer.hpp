@@ -35,6 +35,7 @@ class PortTracer {
     Picoseconds next_sample = 0;
     Picoseconds busy = 0;  ///< With all of the frame that ends at `busy_until`.
     Picoseconds busy_until = 0;
+    uint64_t bytes_sent = 0;
     Totals sampled;
   };
 

@@ -102,6 +102,7 @@ struct PortSample {
   double load = 0;           ///< The share of the time for which it sent.
   uint64_t pauses = 0;       ///< Received.
   double paused = 0;         ///< The share of the time.
+  uint64_t bytes_sent = 0;   ///< Since the start of the run.
 };
 
 struct QueueHistogram {

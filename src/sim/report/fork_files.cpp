@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "sim/input/ns3/tables.hpp"
 #include "sim/report/flow_statistics.hpp"
 
 namespace verbena::sim {
@@ -110,6 +111,17 @@ std::string queue_lines(const Scenario&, const Results& results) {
   return lines;
 }
 
+std::string uplink_lines(const Scenario& scenario, const Results& results) {
+  const std::vector<bool> leaves = find_leaves(scenario.topology);
+  std::string lines;
+  for (const PortSample& sample : results.port_trace) {
+    if (!leaves[sample.node] || scenario.topology.is_host(sample.peer)) continue;
+    lines += fmt::format("{},{},{},{}\n", sample.time.count(), sample.node, interface_of(sample.port),
+                         sample.bytes_sent);
+  }
+  return lines;
+}
+
 struct FileFormat {
   ForkOutput::Kind kind;
   std::string_view name;
@@ -123,7 +135,8 @@ const FileFormat& format_of(ForkOutput::Kind kind) {
                                             {kCompletionTable, "fct-table.txt", completion_table},
                                             {kPauses, "pfc.txt", pause_lines<false>},
                                             {kPauseTable, "pfc-table.txt", pause_lines<true>},
-                                            {kQueues, "qlen.txt", queue_lines}};
+                                            {kQueues, "qlen.txt", queue_lines},
+                                            {kUplinks, "uplink.txt", uplink_lines}};
   return *std::ranges::find(kFormats, kind, &FileFormat::kind);
 }
 

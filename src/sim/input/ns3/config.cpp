@@ -31,8 +31,7 @@ const std::set<std::string_view> kKeysWithoutEffect{"TRACE_FILE",
                                                     "VOQ_MON_FILE",
                                                     "VOQ_MON_DETAIL_FILE",
                                                     "CONN_MON_FILE",
-                                                    "UPLINK_MON_FILE",
-                                                    "SW_MONITORING_INTERVAL",
+
                                                     "CONWEAVE_TX_EXPIRY_TIME",
                                                     "CONWEAVE_REPLY_TIMEOUT_EXTRA",
                                                     "CONWEAVE_PATH_PAUSE_TIME",
@@ -180,6 +179,28 @@ void read_ns3_fabric(Section& config, TopologyFile file, const Loader& loader) {
   });
 }
 
+/// The file of uplinks comes from a trace of the ports that lead from switches with hosts to other switches.
+void read_traces(Section& config, Section& overrides, const Loader& loader) {
+  TraceSettings& trace = loader.scenario().trace;
+  Duration interval = 10us;
+  if (read_time(config, "SW_MONITORING_INTERVAL", interval, 1ns) && (interval == 0s || interval > kMaxTime))
+    config.complain("SW_MONITORING_INTERVAL", "it must be from 1 ns to 24 hours");
+  const bool wanted =
+      std::ranges::count(loader.input.fork_outputs, ForkOutput::Kind::kUplinks, &ForkOutput::kind) > 0;
+  if (wanted) trace.interval = interval;
+  read_trace(overrides.section("trace"), loader);
+  if (!wanted) return;
+  const Topology& topology = loader.topology();
+  const std::vector<bool> leaves = find_leaves(topology);
+  std::set<uint32_t> ports(trace.ports.begin(), trace.ports.end());
+  for (uint32_t index = 0; index < topology.links.size(); ++index) {
+    const Link& link = topology.links[index];
+    if (leaves[link.a] && !topology.is_host(link.b)) ports.insert(2 * index);
+    if (leaves[link.b] && !topology.is_host(link.a)) ports.insert(2 * index + 1);
+  }
+  trace.ports.assign(ports.begin(), ports.end());
+}
+
 std::string other_inputs_hint(const Dialect& dialect) {
   if (dialect.other_inputs.empty()) return "";
   return fmt::format(" (in {}, {}; --set gives TOPOLOGY_FILE, FLOW_FILE or traffic)", dialect.name,
@@ -263,6 +284,7 @@ Result<> load_ns3_config(const Loader& loader) {
   });
   read_settings(overrides, loader);
   read_ns3_fabric(config, std::move(topology), loader);
+  read_traces(config, overrides, loader);
   if (!config.ok()) return reading.result;
   read_ns3_traffic(config, overrides, dialect, loader);
   if (!config.ok()) return hinted();

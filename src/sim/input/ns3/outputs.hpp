@@ -13,7 +13,8 @@ struct ForkOutput {
     kCompletionTable,
     kPauses,
     kPauseTable,
-    kQueues
+    kQueues,
+    kUplinks
   };
 
   Kind kind = Kind::kCompletions;

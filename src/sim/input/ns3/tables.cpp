@@ -147,6 +147,15 @@ void number_ports(std::vector<Flow>& flows, const Topology& topology) {
 
 }  // namespace
 
+std::vector<bool> find_leaves(const Topology& topology) {
+  std::vector<bool> leaves(topology.nodes.size());
+  for (const Link& link : topology.links) {
+    if (topology.is_host(link.a) != topology.is_host(link.b))
+      leaves[topology.is_host(link.a) ? link.b : link.a] = true;
+  }
+  return leaves;
+}
+
 Result<Duration> parse_time_in(std::string_view text, Duration unit) {
   const auto number = parse_number(text);
   if (!number) return parse_duration(text);

@@ -19,6 +19,9 @@ Result<TopologyFile> parse_ns3_topology(const Text& text, Warnings& warnings);
 /// The count, then a row for each flow.
 Result<FlowList> parse_ns3_flows(const Text& text, const Topology& topology, Warnings& warnings);
 
+/// For each node, whether it is a switch with hosts.
+std::vector<bool> find_leaves(const Topology& topology);
+
 /// A time with its unit, or a bare number of `unit`s.
 Result<Duration> parse_time_in(std::string_view text, Duration unit);
 /// A rate with its unit, or a bare number of bits a second.
