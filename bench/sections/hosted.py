@@ -63,6 +63,6 @@ def rows() -> list[Row]:
 SECTION = Section(
     "Real programs in the simulator",
     "CPU time of `verbena sim` and its programs together, on one core. perftest runs over six links of "
-    "100 Gb/s and 1 us, with an MTU of 4,096. The cost of a saturated flow is the difference between a run of "
+    "100 Gb/s and 1 us, with an MTU of 4,096. A saturated flow costs the difference between a run of "
     f"{MANY_MESSAGES:,} messages of 64 KiB and one of {FEW_MESSAGES:,}.",
     rows, order=75, isolated=False)

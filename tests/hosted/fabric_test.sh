@@ -21,14 +21,14 @@ for control in dcqcn none; do
 done
 
 example melo
-simulate
+simulate 0
 within 'the rate with selective recovery' "$(figure 2-0 4)" 33 37
 holds '.counters.selective_naks_sent > 100'
 simulate 0 --set variant=go-back-n
 within 'the rate with go-back-N' "$(figure 2-0 4)" 1 22
 
 example star
-simulate
+simulate 0
 within 'stateless messages a microsecond' "$(figure 2-1 5)" 5 10
 holds '.counters.stateless_packets >= 10000'
 simulate 0 --set variant=stateful
@@ -36,7 +36,7 @@ within 'stateful messages a microsecond' "$(figure 2-1 5)" 0.3 1.1
 holds '.summary.context_misses > 5000'
 
 example cast
-simulate
+simulate 0
 digest=$(grep -Eo '[0-9a-f]{128}' cast/programs/2-1.out)
 for host in 2 3 4; do prints "3-$host" "$digest"; done
 
@@ -49,24 +49,24 @@ for priority in 3:45:53 0:97:99; do
     'traffic = [{ kind = "flow", source = 15, destination = 14, size = "100MB", start = "1100ms" }]'
   across "$writes"
   echo "priority = $number" >>"$NAME.toml"
-  simulate
+  simulate 0
   within "the rate at priority $number" "$(figure 2-15 4)" "$least" "$most"
 done
 
 # The sender's link is down for 3 ms of the transfer.
 scenario outage 'failure = [{ a = 15, b = 23, time = "1101ms", repair = "1104ms" }]'
 across "$writes"
-simulate
+simulate 0
 holds '.packets.lost_to_failures > 0 and .summary.timeouts > 0'
 
 for control in hpcc dctcp rccc; do
   scenario $control "congestion.algorithm = '$control'"
   across "$writes"
-  simulate
+  simulate 0
   within "the rate with $control" "$(figure 2-15 4)" 85 98.2
 done
 
 scenario loopback
 program 0 "$writes -R & sleep 0.1; $writes -R localhost; wait"
-simulate
+simulate 0
 holds '.counters.requests_completed >= 300 and .summary.peak_queue_bytes == 0'

@@ -3,7 +3,7 @@
 #
 #   scenario NAME [LINE...]             starts NAME.toml: a fat tree of 16 hosts, and these lines
 #   program HOSTS COMMAND [LINE...]     adds an entry to it
-#   simulate [STATUS [OPTION...]]       runs it into the folder NAME, with its messages in NAME.log
+#   simulate STATUS [OPTION...]         runs it into the folder NAME, with its messages in NAME.log
 # shellcheck source=../support/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../support/lib.sh"
 
@@ -27,7 +27,7 @@ across() {
 simulate() {
   local status=0
   unprivileged "$VERBENA" sim "$NAME.toml" --out "$NAME" "${@:2}" >"$NAME.log" 2>&1 || status=$?
-  ((status == ${1:-0})) || fail "$NAME ended with status $status: $(tail -n 12 "$NAME"/programs/*)"
+  ((status == $1)) || fail "$NAME ended with status $status: $(tail -n 12 "$NAME"/programs/*)"
 }
 
 prints() { grep -Eq -- "$2" "$NAME/programs/$1.out" || fail "$NAME: $1 lacks '$2': $(cat "$NAME/programs/$1.out")"; }

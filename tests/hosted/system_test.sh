@@ -9,7 +9,7 @@ await_port listener 7777
 for check in clocks timers signals processes sockets isolation spins; do
   scenario $check
   program 0-1 "hosted_checks $check"
-  simulate
+  simulate 0
   prints 1-0 '^right$'
   prints 1-1 '^right$'
 done
@@ -19,7 +19,7 @@ running listener || fail 'a program reached the real network'
 scenario shell
 # shellcheck disable=SC2016
 program 2,5 'echo {host} $(hostname) $(ssh -x host9 hostname) $(date +%s); sleep 100 & ! ssh host16 true' 'start = "1s"'
-simulate
+simulate 0
 prints 1-5 '^5 host5 host9 1735689601$'
 holds '.summary.end_time_us < 1100000'
 
