@@ -3,11 +3,12 @@
 # shellcheck source=lib.sh
 source "$(dirname "$0")/lib.sh"
 
-scenario bandwidth
+scenario bandwidth 'trace.flows = "all"'
 across 'ib_write_bw --report_gbits -n 1000'
 simulate 0
 within bandwidth "$(figure 2-15 4)" 97.5 98.2
-grep -q '^2,15,[0-9]*,0,3,[0-9]*,[0-9]*,16000,65536000,0,0$' bandwidth/queue-pairs.csv || fail 'the queue pair has no row'
+grep -q '^2,15,[0-9]*,0,3,[0-9]*,[0-9]*,16000,65536000,0,0,2$' bandwidth/queue-pairs.csv || fail 'the queue pair has no row'
+within 'its samples' "$(grep -c '^[0-9]*,2,100000000000,' bandwidth/trace-flows.csv)" 1060 1080
 grep -q 'BW average' bandwidth/report.html || fail 'the page lacks the output'
 holds '.summary.programs == 2 and .summary.programs_failed == 0 and .counters.requests_completed == 1000'
 

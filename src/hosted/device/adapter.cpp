@@ -29,6 +29,7 @@ Result<> Adapter::open(bool explain) {
   config_.explain = explain;
   congestion_ = settings.congestion.restore();
   ports_.emplace(settings, nic_.emplace(config_, static_cast<engine::Host&>(*this)));
+  tracer_ = Tracer(settings.trace_interval);
   outcomes_shown_ = 0;
   return {};
 }
@@ -74,6 +75,8 @@ Picoseconds Adapter::next_step() {
 void Adapter::step() {
   const Picoseconds present = kernel::own_entry().now;
   const Time now = kernel::to_monotonic(present);
+  tracer_.catch_up(*nic(), present,
+                   [this](const wire::Path& path) { return way_for(path).context.line_rate; });
   if (const auto packet = ports().take_arrival()) {
     receive(*packet, now);
     return show_effects(ports().finish_arrival());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hosted/device/ports.hpp"
+#include "hosted/device/tracer.hpp"
 #include "nic/runtime/hooks.hpp"
 
 namespace verbena::hosted::device {
@@ -72,6 +73,7 @@ class Adapter : private engine::Host {
   std::array<std::any, sim::kMaxProgramPorts> receivers_;  ///< What the receivers' halves on each port share.
   std::optional<engine::Nic> nic_;
   std::optional<Ports> ports_;
+  Tracer tracer_;
   std::map<std::tuple<wire::Address, uint16_t, uint8_t>, DeviceRequest> ways_;
 
   nic::runtime::EventHandler* events_ = nullptr;

@@ -26,7 +26,7 @@ inline constexpr unsigned kSlotShift = 16;
 /// Something that arrives or leaves. Its telemetry and payload follow it in the mailbox, where the pointers
 /// of `packet` only say whether they are there.
 struct alignas(16) Record {
-  enum class Kind : uint8_t { kPacket, kPause, kResume, kTimeout };
+  enum class Kind : uint8_t { kPacket, kPause, kResume, kTimeout, kSample };
 
   Picoseconds time = 0;
   Kind kind = Kind::kPacket;
@@ -97,6 +97,7 @@ struct DeviceSettings {
   uint32_t pausable_lanes = 0;
   uint32_t concurrent_misses = 0;
   uint32_t port_count = 0;
+  Picoseconds trace_interval = 0;  ///< 0: queue pairs are not traced.
 };
 
 /// One of the host's ports at the start of a turn.

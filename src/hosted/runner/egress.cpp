@@ -75,6 +75,13 @@ void Egress::count(uint32_t record, const wire::Packet& packet, Picoseconds time
 }
 
 void Egress::add(Record& record, uint32_t slot, uint32_t entry) {
+  if (record.kind == Record::Kind::kSample) {
+    const auto found = records_.find(record_key(record.packet.source_qp, record.packet.path.destination));
+    if (found == records_.end() || samples_.size() == sim::kMaxTraceSamples) return;
+    samples_.push_back(*reinterpret_cast<const sim::FlowSample*>(record.payload()));
+    samples_.back().flow = found->second;
+    return;
+  }
   if (record.kind == Record::Kind::kTimeout) {
     for (size_t index = 0; index < queue_pairs_.size(); ++index) {
       if (queue_pairs_[index].number == raw(record.packet.source_qp))

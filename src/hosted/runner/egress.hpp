@@ -31,6 +31,8 @@ class Egress {
   Picoseconds next_departure() const;
 
   const std::vector<sim::QueuePairResult>& queue_pairs() const { return queue_pairs_; }
+  /// Their flows are indices in queue_pairs().
+  const std::vector<sim::FlowSample>& samples() const { return samples_; }
 
  private:
   /// sim::Paths keeps a table by queue-pair number, so it is given small ones: this, and each record's
@@ -68,6 +70,7 @@ class Egress {
   std::unordered_map<uint64_t, uint32_t> records_;  ///< By queue pair and peer.
   std::vector<sim::QueuePairResult> queue_pairs_;
   std::vector<std::optional<wire::Psn>> newest_requests_;
+  std::vector<sim::FlowSample> samples_;
 };
 
 /// With the program's priority, unless its traffic class names one.

@@ -21,6 +21,17 @@ constexpr size_t kMostNamed = 6;
 /// Of Random, far from those that the simulator gives out.
 constexpr uint64_t kFirstProgramStream = uint64_t{1} << 32;
 
+/// In the trace they are numbered on from the flows.
+void add_queue_pairs(const Egress& egress, sim::Results& results) {
+  std::vector<uint32_t> flows;
+  for (const sim::QueuePairResult& queue_pair : egress.queue_pairs()) {
+    flows.push_back(results.flows.size() + results.queue_pairs.size());
+    if (queue_pair.number != raw(wire::kManagementQp)) results.queue_pairs.push_back(queue_pair);
+  }
+  for (const sim::FlowSample& sample : egress.samples())
+    results.flow_trace.emplace_back(sample).flow = flows[sample.flow];
+}
+
 class Runner final : public sim::Workload {
  public:
   Runner(sim::Simulation& simulation, RunOptions options)
@@ -264,10 +275,9 @@ void Runner::report(sim::Results& results) {
   results.metrics.push_back({"programs_failed", static_cast<double>(failed)});
   for (const auto& [host, one] : stations_) {
     sim::sum_counters(results.engine, one.counters());
-    std::ranges::copy_if(
-        one.egress().queue_pairs(), std::back_inserter(results.queue_pairs),
-        [](const sim::QueuePairResult& record) { return record.number != raw(wire::kManagementQp); });
+    add_queue_pairs(one.egress(), results);
   }
+  std::ranges::stable_sort(results.flow_trace, {}, &sim::FlowSample::time);
   results.warnings.insert(results.warnings.end(), warnings_.begin(), warnings_.end());
 }
 

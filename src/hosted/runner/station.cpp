@@ -213,7 +213,10 @@ bool Station::open_device(ProcessEntry& process) {
                                 .strict = sim::only(scenario.strict_priorities) - 1,
                                 .pausable_lanes = pausable_lanes(scenario),
                                 .concurrent_misses = sim::settings_of(scenario, host_.id()).concurrent_misses,
-                                .port_count = static_cast<uint32_t>(host_.mac().ports().size())};
+                                .port_count = static_cast<uint32_t>(host_.mac().ports().size()),
+                                .trace_interval = scenario.trace.has_flow(sim::TraceSettings::kLastFlow)
+                                                      ? sim::to_picoseconds(scenario.trace.interval)
+                                                      : 0};
   exchange_.adapter.arrivals.clear();
   return true;
 }

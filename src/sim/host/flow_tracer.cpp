@@ -39,23 +39,11 @@ void FlowTracer::sample_until(Picoseconds now) {
 void FlowTracer::sample(Traced& traced, Picoseconds time) {
   if (samples_.size() == kMaxTraceSamples) return;
   traced.sampled = true;
-  const engine::FlowState state = engine::Nic::query_flow(*traced.queue_pair);
-  const engine::QueuePairCounters& counters = engine::Nic::counters(*traced.queue_pair);
-  Rate rate = state.rate != Rate{} ? state.rate : traced.line_rate;
-  if (state.rate == Rate{} && state.window_bytes != 0 && state.round_trip != Duration(0)) {
-    const double bits =
-        8e9 * static_cast<double>(state.window_bytes) / static_cast<double>(state.round_trip.count());
-    if (bits < static_cast<double>(rate.bits_per_second)) rate = {static_cast<uint64_t>(bits)};
-  }
-  samples_.push_back({.time = to_duration(time),
-                      .flow = traced.flow,
-                      .rate = rate,
-                      .window_bytes = state.window_bytes,
-                      .round_trip = state.round_trip,
-                      .bytes_in_flight = state.bytes_in_flight,
-                      .bytes_sent = counters.bytes_sent - traced.before.bytes_sent,
-                      .marks = state.marks - traced.marks_before,
-                      .resends = counters.packets_resent - traced.before.packets_resent});
+  FlowSample& sample = samples_.emplace_back(sample_flow(*traced.queue_pair, traced.line_rate, time));
+  sample.flow = traced.flow;
+  sample.bytes_sent -= traced.before.bytes_sent;
+  sample.marks -= traced.marks_before;
+  sample.resends -= traced.before.packets_resent;
 }
 
 }  // namespace verbena::sim

@@ -8,6 +8,26 @@
 
 namespace verbena::sim {
 
+/// With all that the queue pair has counted, and no flow.
+inline FlowSample sample_flow(const engine::QueuePair& queue_pair, Rate line_rate, Picoseconds time) {
+  const engine::FlowState state = engine::Nic::query_flow(queue_pair);
+  const engine::QueuePairCounters& counters = engine::Nic::counters(queue_pair);
+  Rate rate = state.rate != Rate{} ? state.rate : line_rate;
+  if (state.rate == Rate{} && state.window_bytes != 0 && state.round_trip != Duration(0)) {
+    const double bits =
+        8e9 * static_cast<double>(state.window_bytes) / static_cast<double>(state.round_trip.count());
+    if (bits < static_cast<double>(rate.bits_per_second)) rate = {static_cast<uint64_t>(bits)};
+  }
+  return {.time = to_duration(time),
+          .rate = rate,
+          .window_bytes = state.window_bytes,
+          .round_trip = state.round_trip,
+          .bytes_in_flight = state.bytes_in_flight,
+          .bytes_sent = counters.bytes_sent,
+          .marks = state.marks,
+          .resends = counters.packets_resent};
+}
+
 /// Samples the traced flows that one host sends. Like a PortTracer, it catches up before they change.
 class FlowTracer {
  public:

@@ -43,12 +43,12 @@ Table program_table(const Results& results) {
 Table queue_pair_table(const Results& results) {
   Table table{"Queue pairs of programs",
               {"program", "host", "queue_pair", "peer", "priority", "first_sent_ns", "last_heard_ns",
-               "packets_sent", "bytes_sent", "packets_resent", "marks_echoed"}};
+               "packets_sent", "bytes_sent", "packets_resent", "marks_echoed", "flow"}};
   for (const QueuePairResult& one : results.queue_pairs) {
     table.rows.push_back({as_cell(one.entry + 1), as_cell(one.host), as_cell(one.number), as_cell(one.peer),
                           as_cell(one.priority), as_cell(one.first_sent), as_cell(one.last_heard),
                           as_cell(one.packets_sent), as_cell(one.bytes_sent), as_cell(one.packets_resent),
-                          as_cell(one.marks_echoed)});
+                          as_cell(one.marks_echoed), as_cell(results.flows.size() + table.rows.size() + 1)});
   }
   return table;
 }
