@@ -1,4 +1,4 @@
-"""Results as Markdown, and their place in docs/performance.md."""
+"""Results as Markdown, and their place in docs/reference/performance.md."""
 
 import re
 from pathlib import Path

@@ -87,7 +87,7 @@ class Account : private Flow {
 };
 
 /// Decides who may send how much to one receiver: flow control for each channel and, with a budget,
-/// cache-aware credits across all channels and peers. docs/rhyr.md gives the rules.
+/// cache-aware credits across all channels and peers. docs/designs/rhyr.md gives the rules.
 ///
 /// Call handle_timers() after a batch of the other calls, and again at next_deadline().
 class CreditPool {

@@ -8,7 +8,8 @@
 
 #include "core/wire/packet.hpp"
 
-// The packets of a connection whose server keeps no state in its NIC. docs/wire-extensions.md has the layout.
+// The packets of a connection whose server keeps no state in its NIC. docs/internals/wire-extensions.md has
+// the layout.
 namespace verbena::wire::stateless {
 
 inline constexpr Opcode kWorkRequest{0xc8};  ///< WQEP: a message from the server's host software.

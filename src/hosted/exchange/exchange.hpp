@@ -11,7 +11,8 @@
 #include "sim/model/programs.hpp"
 
 // The memory that the simulator shares with the processes of a run. Only one of them runs at a time, and only
-// one of its threads, so nothing here has a lock. docs/hosted-design.md tells how the turn goes round.
+// one of its threads, so nothing here has a lock. docs/internals/hosted-design.md tells how the turn goes
+// round.
 namespace verbena::hosted {
 
 // Every process inherits these descriptors, and cannot close them. So no path of a run reaches the programs.

@@ -9,7 +9,7 @@
 
 namespace verbena::sim {
 
-/// An 8-core Xeon of the Skylake-SP family. docs/rhyr.md gives the source of each value.
+/// An 8-core Xeon of the Skylake-SP family. docs/designs/rhyr.md gives the source of each value.
 struct MemorySettings {
   uint64_t cache_bytes = 11 << 20;
   uint32_t ways = 11;

@@ -11,7 +11,7 @@
 #include "core/base/time.hpp"
 #include "sim/model/traffic.hpp"
 
-// Real programs that run on simulated hosts. docs/hosted-programs.md says what each setting does.
+// Real programs that run on simulated hosts. docs/guides/hosted-programs.md says what each setting does.
 namespace verbena::sim {
 
 /// One command, which runs once on each of its hosts.

@@ -14,7 +14,7 @@
 #include "sim/model/trace.hpp"
 #include "sim/model/traffic.hpp"
 
-// Everything that a run needs. docs/simulator-model.md says what each setting does.
+// Everything that a run needs. docs/reference/simulator-model.md says what each setting does.
 namespace verbena::sim {
 
 /// No start, stop or failure may be later.
@@ -133,7 +133,7 @@ struct QueueMonitor {
   Duration snapshot_interval = std::chrono::milliseconds(100);
 };
 
-/// Where the HPCC ns-3 simulator departs from hardware; see docs/simulator-model.md.
+/// Where the HPCC ns-3 simulator departs from hardware; see docs/reference/simulator-model.md.
 struct Quirks {
   bool whole_nanoseconds = false;       ///< Sending times and pacing gaps are rounded down.
   bool unlimited_priority_0 = false;    ///< It takes no buffer, and is never paused or marked.

@@ -8,7 +8,7 @@
 #include "core/base/time.hpp"
 #include "sim/model/results.hpp"
 
-// What a job does, as a graph of operations that wait for each other. docs/jobs.md gives the rules.
+// What a job does, as a graph of operations that wait for each other. docs/guides/jobs.md gives the rules.
 namespace verbena::sim {
 
 /// A place in the job's list of hosts.

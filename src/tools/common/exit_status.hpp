@@ -2,7 +2,7 @@
 
 #include "core/base/bad_input.hpp"
 
-// The exit statuses of every command; see docs/exit-statuses.md.
+// The exit statuses of every command; see docs/reference/exit-statuses.md.
 namespace verbena::tools {
 
 inline constexpr int kFailedStatus = 1;

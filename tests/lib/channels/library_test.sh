@@ -10,7 +10,7 @@ for link in shm udp; do
 done
 
 # shellcheck disable=SC2016
-diff "$SOURCE/examples/echo.cpp" <(sed -n '/^\/\/ `echo` serves/,/^```/p' "$SOURCE/docs/channels.md" | sed '$d') ||
+diff "$SOURCE/examples/echo.cpp" <(sed -n '/^\/\/ `echo` serves/,/^```/p' "$SOURCE/docs/guides/channels.md" | sed '$d') ||
   fail "the manual does not show examples/echo.cpp as it is"
 OPTIONS=()
 start server "$BUILD/examples/example_echo"

@@ -13,7 +13,7 @@ PACKAGED = Path("/usr/share/doc/rdma-core/tests")
 FOR_OTHER_DEVICES = re.compile(r"test_.*(mlx5|efa|cuda)")
 FEWEST_PASSES = 105
 
-# docs/verbs.md gives the reason for each.
+# docs/reference/verbs.md gives the reason for each.
 MAY_SKIP = re.compile("|".join([
     r"_xrc_",
     r"DMTest|DeviceMemory",

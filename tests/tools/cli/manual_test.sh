@@ -19,9 +19,10 @@ offers() { [[ $(offered verbena "${@:2}") == "$1" ]] || fail "'${*:2}' completes
 _command_offset() { COMPREPLY=("program at $1"); }
 
 declare -A pages=(
-  [run]=running.md [doctor]=debugging.md [stat]=debugging.md [sim]=simulating.md [sweep]=simulating.md
-  [reproduce]=reproducing.md [manual]=installing.md [perf]=channels.md [cast]=multicast.md
-  [wait]=running.md [fault]=failover.md [switch]='multicast.md running.md')
+  [run]=guides/running.md [wait]=guides/running.md [doctor]=guides/debugging.md [stat]=guides/debugging.md
+  [sim]=guides/simulating.md [sweep]=guides/simulating.md [reproduce]=designs/reproducing.md
+  [manual]=guides/installing.md [fault]=guides/failover.md [perf]=guides/channels.md
+  [cast]=designs/multicast.md [switch]='designs/multicast.md guides/running.md')
 
 # check WORD...: a command and those below it.
 check() {
@@ -55,6 +56,3 @@ offers --explain run --fault request : 1 --exp
 offers 'program at 2' run ib_
 offers 'program at 5' run --link udp -- ib_write_bw --
 offers 'program at 5' run --link = udp ib_write_bw --
-
-awk '/^```/ { inside = 0 } inside; /^```cpp/ { inside = 1 }' "$docs/channels.md" | diff - "$docs/../examples/echo.cpp" ||
-  fail "channels.md does not show examples/echo.cpp"

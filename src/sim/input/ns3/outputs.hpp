@@ -5,7 +5,7 @@
 
 namespace verbena::sim {
 
-/// A file that the config of an ns-3 fork asks for. docs/other-simulators.md has the formats.
+/// A file that the config of an ns-3 fork asks for. docs/guides/other-simulators.md has the formats.
 struct ForkOutput {
   enum class Kind : uint8_t {
     kCompletions,

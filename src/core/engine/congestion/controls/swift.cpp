@@ -98,7 +98,7 @@ class PathEstimate {
   double burst_ = 0;
 };
 
-/// Without jitter it is the paper's. docs/congestion-control.md gives the rules that jitter adds.
+/// Without jitter it is the paper's. docs/reference/congestion-control.md gives the rules that jitter adds.
 class Swift final : public Controller {
  public:
   using Settings = SwiftSettings;
