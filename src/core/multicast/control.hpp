@@ -14,7 +14,8 @@
 #include "core/base/result.hpp"
 #include "core/wire/identifiers.hpp"
 
-// What a switch and its clients say to each other over TCP. docs/designs/multicast.md has the format.
+// What a switch and its clients say to each other over TCP.
+// docs/internals/library-protocols.md has the format.
 namespace verbena::multicast::control {
 
 inline constexpr uint8_t kVersion = 1;

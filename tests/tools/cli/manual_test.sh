@@ -21,8 +21,8 @@ _command_offset() { COMPREPLY=("program at $1"); }
 declare -A pages=(
   [run]=guides/running.md [wait]=guides/running.md [doctor]=guides/debugging.md [stat]=guides/debugging.md
   [sim]=guides/simulating.md [sweep]=guides/simulating.md [reproduce]=designs/reproducing.md
-  [manual]=guides/installing.md [fault]=guides/failover.md [perf]=guides/channels.md
-  [cast]=designs/multicast.md [switch]='designs/multicast.md guides/running.md')
+  [manual]=guides/installing.md [fault]=guides/failover.md [perf]=reference/perf.md
+  [cast]=guides/groups.md [switch]='guides/groups.md guides/running.md')
 
 # check WORD...: a command and those below it.
 check() {
