@@ -35,8 +35,8 @@ install(DIRECTORY ${manual}/ DESTINATION share)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/scenarios DESTINATION share/verbena)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/verbena)
 # README.md links to LICENSE, and Debian looks for copyright.
-install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md ${PROJECT_SOURCE_DIR}/LICENSE
-        DESTINATION share/doc/verbena)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md ${PROJECT_SOURCE_DIR}/CONTRIBUTING.md
+              ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/verbena)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/verbena RENAME copyright)
 # The notices of the libraries whose code is compiled in.
 foreach(package libcli11-dev libexpected-dev libfmt-dev libsodium-dev libtomlplusplus-dev

@@ -44,9 +44,5 @@ finish usage 1
 expect_output usage '^usage: '
 stop echo
 
-for page in "$manual"/{,docs/}*.md; do
-  while read -r target; do
-    [[ -e ${page%/*}/$target ]] || fail "$page links to $target, which is not installed"
-  done < <(grep -oP '\]\(\K[^):#]+(?=[)#])' "$page")
-done
+python3 "$SOURCE/tests/docs/links.py" "$manual" || fail 'the installed manual has broken links'
 echo 'The installation runs a pingpong and a simulation, and outside programs link its library.'
