@@ -5,7 +5,7 @@ if(TARGET verbena_lib)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 else()
   project(verbena_examples LANGUAGES CXX)
-  find_package(verbena 0.1 REQUIRED)
+  find_package(verbena 0.2 REQUIRED)
   set(library verbena::verbena)
 endif()
 
