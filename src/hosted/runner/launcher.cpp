@@ -122,8 +122,9 @@ void Launcher::become_shell(const char* command, int output, char** variables) c
   const uint64_t all_signals = UINT64_MAX;
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, nullptr, sizeof all_signals);
   for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
-  // A terminal's signals are for the simulator alone.
-  setsid();
+  // A terminal's signals are for the simulator alone. A session of its own would also be scheduled apart, and
+  // on a busy machine each turn would then wait for the processor.
+  setpgid(0, 0);
   personality(ADDR_NO_RANDOMIZE);
   prctl(PR_SET_TSC, PR_TSC_ENABLE, 0, 0, 0);
   for (size_t index = 0; index < inherited_.size(); ++index)
