@@ -92,6 +92,26 @@ TEST(LivePeer, FailsRequestsToADestroyedQueuePairBesideABusyOne) {
   child.exchange();
 }
 
+TEST(LivePeer, AnswersReadsThatQueueForLongerThanTheirTimeOut) {
+  constexpr int kQueuePairs = 600;
+  const Shape shape{.cap = {2, 1, 1, 1, 0}, .completions = 2, .bytes = 128 << 10};
+  const Child child([&](const Child& parent) {
+    const Device device;
+    std::list<End> servers;
+    for (int i = 0; i < kQueuePairs; ++i) parent.connect(servers.emplace_back(device, shape), kNoRetry);
+    parent.exchange();
+  });
+  const Device device;
+  std::list<std::pair<End, Target>> clients;
+  for (int i = 0; i < kQueuePairs; ++i) {
+    auto& [end, target] = clients.emplace_back(std::piecewise_construct, std::tie(device, shape), std::tuple());
+    target = child.connect(end, kNoRetry);
+  }
+  for (const auto& [end, target] : clients) must(end.post({IBV_WR_RDMA_READ, {end.part(128 << 10)}, target}));
+  for (const auto& [end, target] : clients) ASSERT_EQ(end.next().status, IBV_WC_SUCCESS);
+  child.exchange();
+}
+
 /// After a ping-pong, the receiver's acknowledgements wait for its answers.
 void leave_after_last_message(void (*leave)(), int last_signal) {
   constexpr int kRounds = 500;
