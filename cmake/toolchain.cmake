@@ -37,7 +37,7 @@ endif()
 # the second; tests and benchmarks link the first, which takes no time.
 if(VERBENA_LTO AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(verbena_lto_compile_options -flto -ffat-lto-objects)
-  add_link_options(-fno-lto)
+  add_link_options($<IF:$<BOOL:$<TARGET_PROPERTY:VERBENA_OPTIMISED_AT_LINK>>,-flto=auto,-fno-lto>)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     # GCC clears and copies a packet with string instructions, which take longer to start than the job needs.
     add_compile_options(-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign
@@ -46,9 +46,7 @@ if(VERBENA_LTO AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 function(verbena_optimise_at_link target)
-  if(verbena_lto_compile_options)
-    target_link_options(${target} PRIVATE -flto=auto)
-  endif()
+  set_target_properties(${target} PROPERTIES VERBENA_OPTIMISED_AT_LINK ON)
 endfunction()
 
 # Links the C++ library in, in a way that glibc 2.34 can load.

@@ -273,6 +273,13 @@ bool RingReader::unpack() {
   packet_.length = header.length;
   packet_.payload = packed_at_ + head_bytes;
   packed_at_ += bytes;
+  // One acknowledgement will answer them all, so a request for one moves on to the last.
+  if (opcode.operation <= wire::Operation::kWrite) {
+    pack_asks_ |= packet_.ack_request;
+    const bool goes_on = packed_left_ > 1 && packed_at_ < packed_end_ &&
+                         wire::info(read_once<wire::Opcode>(packed_at_)).operation <= wire::Operation::kWrite;
+    packet_.ack_request = !goes_on && std::exchange(pack_asks_, false);
+  }
   --packed_left_;
   return header.length == 0 || opcode.has(wire::kPayload);
 }

@@ -197,6 +197,7 @@ class RingReader {
   std::byte* packed_end_ = nullptr;
   uint32_t packed_left_ = 0;
   uint32_t streak_ = 0;
+  bool pack_asks_ = false;
   bool corrupt_ = false;
 };
 
