@@ -45,7 +45,17 @@ class CompletionQueue {
   bool make_room() { return size() < room_ || grow(); }
   void report_overrun(Host& host);
   void push(const Completion& completion, bool solicited, Host& host) {
-    Completion& entry = entries_.append() = completion;
+    // Field by field: they were just stored so, and loading them as vectors would stall the processor.
+    Completion& entry = entries_.append();
+    entry.id = completion.id;
+    entry.status = completion.status;
+    entry.kind = completion.kind;
+    entry.flags = completion.flags;
+    entry.from_ipv4 = completion.from_ipv4;
+    entry.length = completion.length;
+    entry.immediate = completion.immediate;
+    entry.queue_pair = completion.queue_pair;
+    entry.source_qp = completion.source_qp;
     // A driver may read its clock once for a whole batch, which another thread's work can interrupt.
     entry.time = latest_ = std::max(latest_, completion.time);
     if (armed()) notify(solicited || completion.status != Status::kSuccess, host);

@@ -93,8 +93,9 @@ class Host {
   virtual std::unique_ptr<congestion::Controller> make_controller(Qpn local, const Attributes& attributes);
   /// Asked when a packet first brings a demand for the receiver's half of a control.
   virtual std::unique_ptr<congestion::Receiver> make_receiver(Qpn local, const Attributes& attributes);
-  /// Asked at a time-out, about packets that left by `sent_at`. Only kUnexplained uses up a retry.
-  virtual PeerSilence judge_silence(const wire::Path& /*path*/, Qpn /*remote*/, Time /*sent_at*/) {
+  /// Asked at a time-out. The packets left at `sent_at` or later, and nothing has been sent or heard since
+  /// `quiet_since` that concerns the oldest. Only kUnexplained uses up a retry.
+  virtual PeerSilence judge_silence(const wire::Path& /*path*/, Qpn /*remote*/, Time /*sent_at*/, Time /*quiet_since*/) {
     return PeerSilence::kUnexplained;
   }
 

@@ -159,12 +159,12 @@ Result<> QueuePair::post_receive(const ReceiveRequest& request, Time now) {
   return {};
 }
 
-void QueuePair::explain_failure(const Completion& completion) {
+void QueuePair::explain_failure(uint64_t id, CompletionKind kind, Status status) {
   device.explain(number, [&] {
     const auto cause = device.blamed.extract(number);
     return fmt::format("the {} with wr_id {} failed with IBV_WC_{}{}",
-                       completion.kind >= CompletionKind::kReceive ? "receive" : "request", completion.id,
-                       status_name(completion.status), cause ? ": " + cause.mapped() : "");
+                       kind >= CompletionKind::kReceive ? "receive" : "request", id,
+                       status_name(status), cause ? ": " + cause.mapped() : "");
   });
 }
 
@@ -174,7 +174,7 @@ void QueuePair::deliver(CompletionQueue& queue, const Completion& completion, bo
   } else if (completion.status != Status::kSuccess) {
     ++device.counters.completion_errors;
     ++counters.errors;
-    explain_failure(completion);
+    explain_failure(completion.id, completion.kind, completion.status);
   }
   if (queue.make_room()) [[likely]] {
     return queue.push(completion, solicited, device.host);

@@ -85,7 +85,7 @@ class QueuePair final : Timed {
   void retire_send(Status status, Time now);
   [[gnu::noinline]] void flush_sends(Time now);
   void deliver(CompletionQueue& queue, const Completion& completion, bool solicited);
-  [[gnu::cold, gnu::noinline]] void explain_failure(const Completion& completion);
+  [[gnu::cold, gnu::noinline]] void explain_failure(uint64_t id, CompletionKind kind, Status status);
   void notice_drained();
 
   ReceiveQueue own_receives_;

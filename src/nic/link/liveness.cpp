@@ -39,11 +39,11 @@ bool Liveness::send(uint8_t slot, const Message& message) const {
   return lives;
 }
 
-engine::PeerSilence Liveness::judge(const wire::Address& address, uint8_t slot, Time sent_at, Time now) {
+engine::PeerSilence Liveness::judge(const wire::Address& address, uint8_t slot, Time sent_at, Time quiet_since, Time now) {
   using enum engine::PeerSilence;
   if (!port_.addresses().is_local(address)) return kUnexplained;
   Peer& peer = peers_[slot];
-  if (peer.caught_up_to > sent_at) return peer.overrun_at > sent_at ? kOverrun : kUnexplained;
+  if (peer.caught_up_to > quiet_since) return peer.overrun_at > sent_at ? kOverrun : kUnexplained;
   if (now < peer.asked_at + kAskAgainAfter) return kBehind;
   peer.asked_at = now;
   // The last packets of one that has died may still wait here.

@@ -23,7 +23,8 @@ class Liveness final : os::Watcher {
   Liveness(Port& port, Receiver& owner, os::Descriptor socket)
       : port_(port), owner_(owner), socket_(std::move(socket)) {}
 
-  engine::PeerSilence judge(const wire::Address& address, uint8_t slot, Time sent_at, Time now);
+  /// See Host::judge_silence.
+  engine::PeerSilence judge(const wire::Address& address, uint8_t slot, Time sent_at, Time quiet_since, Time now);
 
   /// Hands the port's owner all that has come, if a message has, and sends the answers that are due.
   void advance(Time now) {

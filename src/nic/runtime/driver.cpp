@@ -204,8 +204,8 @@ engine::Route Driver::route(wire::Qpn local, const wire::Path& path, wire::Qpn r
   return {.lane = lane, .ack_lane = lane};
 }
 
-engine::PeerSilence Driver::judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at) {
-  return port_->liveness().judge(path.destination, link::slot_of(remote), sent_at, last_reading());
+engine::PeerSilence Driver::judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at, Time quiet_since) {
+  return port_->liveness().judge(path.destination, link::slot_of(remote), sent_at, quiet_since, last_reading());
 }
 
 bool Driver::copy(void* to, const void* from, size_t bytes) {

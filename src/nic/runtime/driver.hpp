@@ -103,7 +103,7 @@ class Driver final : engine::Host, link::Receiver {
   void wake_agents(Time now);
 
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
-  engine::PeerSilence judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at) override;
+  engine::PeerSilence judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at, Time quiet_since) override;
   std::unique_ptr<engine::congestion::Controller> make_controller(
       wire::Qpn local, const engine::Attributes& attributes) override;
   bool copy(void* to, const void* from, size_t bytes) override;

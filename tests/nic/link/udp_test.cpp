@@ -99,7 +99,7 @@ class Udp : public testing::Test {
     EXPECT_EQ(receiver.packets.back().opcode, wire::Opcode::kWriteLastImmediate);
     EXPECT_EQ(receiver.packets.back().psn.value(), burst.count - 1);
     EXPECT_EQ(receiver.packets.back().path.source, sender.address);
-    EXPECT_EQ(receiver.packets.back().path.traffic_class, 0x68);
+    EXPECT_EQ(receiver.packets.back().path.traffic_class, 0x68 | 2) << "with ECT(0)";
     EXPECT_EQ(sender.counters.udp_packets_sent, burst.count);
   }
 

@@ -56,12 +56,18 @@ void Requester::stop() {
 
 [[gnu::flatten]] Turn Requester::take_turn(PacketSink& sink, Time now) {
   if (timer_.pauses(now)) return Turn::kIdle;
+  wire::Packet packet;
+  queue_pair_.address(packet);
+  return lane_.send_batch(*this, sink, [&] { return take_step(packet, sink, now); });
+}
+
+Turn Requester::take_step(wire::Packet& packet, PacketSink& sink, Time now) {
   if (const Time release = throttle_.release_time(); now < release) {
     set_alarm(release);
     return Turn::kIdle;
   }
   if (has_resends()) [[unlikely]] {
-    if (resend(sink, now)) return Turn::kMore;
+    if (resend(packet, sink, now)) return Turn::kMore;
     if (has_resends()) return Turn::kIdle;
   }
 
@@ -75,7 +81,7 @@ void Requester::stop() {
     if (stream_.position == sends.head()) finish_locally(queue_pair_, now);
     return Turn::kIdle;
   }
-  return send_next(work, sink, now);
+  return send_next(work, packet, sink, now);
 }
 
 Turn Requester::start_next(Time now) {
@@ -95,7 +101,7 @@ Turn Requester::start_next(Time now) {
   return Turn::kMore;
 }
 
-Turn Requester::send_next(Work& work, PacketSink& sink, Time now) {
+Turn Requester::send_next(Work& work, wire::Packet& packet, PacketSink& sink, Time now) {
   if (const auto turn = throttle_.held_back(); turn && probes_due_ == 0) return *turn;
   const uint64_t most =
       max_outstanding(queue_pair_.device.config.recovery, selective_ != nullptr, stream_.mtu);
@@ -120,7 +126,7 @@ Turn Requester::send_next(Work& work, PacketSink& sink, Time now) {
     span.end = stream_.piece_end(span.first);
   }
 
-  span = send(work, span, must_ask, sink, now);
+  span = send(work, span, must_ask, packet, sink, now);
   if (span.empty()) return Turn::kMore;
   if (work.needs_response() && is_new) stream_.read_ends.push_back(span.end);
   if (!stream_.in_flight()) {
@@ -144,7 +150,7 @@ bool Requester::continue_probing(Time now) {
   return false;
 }
 
-bool Requester::resend(PacketSink& sink, Time now) {
+bool Requester::resend(wire::Packet& packet, PacketSink& sink, Time now) {
   Scoreboard& scoreboard = selective_->scoreboard;
   Span span = selective_->take_probe();
   if (span.empty()) {
@@ -157,7 +163,7 @@ bool Requester::resend(PacketSink& sink, Time now) {
   }
   Work& work = stream_.work_of(span.first);
   span.end = std::min(span.end, work.needs_response() ? stream_.piece_end(span.first) : work.end());
-  const Span sent = work.status == Status::kSuccess ? send(work, span, true, sink, now) : Span{};
+  const Span sent = work.status == Status::kSuccess ? send(work, span, true, packet, sink, now) : Span{};
   if (sent.empty()) {
     // Its memory has gone. Going back brings the requester to it again, to fail in its turn.
     go_back(now);
@@ -169,10 +175,10 @@ bool Requester::resend(PacketSink& sink, Time now) {
   return true;
 }
 
-Span Requester::send(Work& work, Span span, bool must_ask, PacketSink& sink, Time now) {
-  wire::Packet packet{.psn = Psn(span.first)};
-  queue_pair_.address(packet);
+Span Requester::send(Work& work, Span span, bool must_ask, wire::Packet& packet, PacketSink& sink, Time now) {
   if (work.needs_response()) {
+    packet = {};
+    queue_pair_.address(packet);
     describe_fetch(stream_, work, span, packet);
   } else {
     uint32_t most = work.packets > 1 ? burst_room(sink, stream_.mtu) : stream_.mtu;
@@ -188,6 +194,7 @@ Span Requester::send(Work& work, Span span, bool must_ask, PacketSink& sink, Tim
         controller != nullptr && controller->has_receiver())
       packet.demand = controller->make_demand(packet.length, backlog(work));
   }
+  packet.psn = Psn(span.first);
   since_ack_request_ += packet.count;
   packet.ack_request = must_ask || span.end == work.end() || work.needs_response() ||
                        since_ack_request_ >= queue_pair_.device.config.ack_interval;

@@ -8,15 +8,6 @@ namespace {
 constexpr size_t kMaxControlPackets = 1 << 16;
 constexpr size_t kMaxControlPayloads = 1 << 12;
 
-Turn send_batch(Sender& sender, uint32_t packets, PacketSink& sink, Time now) {
-  const uint32_t room_at_end = sink.room_packets - std::min(sink.room_packets, packets);
-  Turn turn = sender.take_turn(sink, now);
-  while (packets > 1 && turn == Turn::kMore && sender.alone() && sink.room_packets > room_at_end &&
-         sink.room_bytes > 0)
-    turn = sender.take_turn(sink, now);
-  return turn;
-}
-
 }  // namespace
 
 wire::Packet& Lane::append_control() {
@@ -63,7 +54,7 @@ void Lane::transmit(PacketSink& sink, Arbitration arbitration, Time now) {
     if (queue.alone() || sink.room_bytes == 0) break;
     auto& sender = static_cast<Sender&>(queue.next());
     sender.unlink();
-    const Turn turn = send_batch(sender, config.batch_packets, sink, now);
+    const Turn turn = send_batch(sender, sink, [&] { return sender.take_turn(sink, now); });
     if (turn == Turn::kIdle || !sender.alone()) continue;
     if (turn == Turn::kNeedsWindow) {
       sender.link_before(starved_);
