@@ -46,11 +46,11 @@ bool Network::step(Time limit) {
   Time next = kNever;
   for (const auto& node : nodes_) {
     sender_ = node.get();
-    for (const engine::LaneId lane : node->nic.busy_lanes()) {
+    for (const engine::TxQueueId tx_queue : node->nic.busy_tx_queues()) {
       room_packets = node->free_at <= now_ ? 1 + random_.below(max_burst) : 0;
-      node->nic.transmit(lane, *this, now_);
+      node->nic.transmit(tx_queue, *this, now_);
     }
-    if (!node->nic.busy_lanes().empty()) next = std::min(next, node->free_at);
+    if (!node->nic.busy_tx_queues().empty()) next = std::min(next, node->free_at);
     next = std::min(next, node->nic.next_deadline());
   }
   if (!flights_.empty()) next = std::min(next, flights_.begin()->first);

@@ -34,7 +34,7 @@ struct RecoveryConfig {
   IrnConfig irn;
 };
 
-/// When a queue pair's turn on its lane ends.
+/// When a queue pair's turn on its transmit queue ends.
 enum class Arbitration : uint8_t { kEachBurst, kEachMessage };
 
 enum class StatelessMode : uint8_t { kOff, kOn, kAuto };

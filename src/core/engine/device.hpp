@@ -14,8 +14,8 @@
 #include "core/engine/recovery/block_pool.hpp"
 #include "core/engine/recovery/holding_area.hpp"
 #include "core/engine/reliable/time_wait.hpp"
-#include "core/engine/scheduling/lane.hpp"
 #include "core/engine/scheduling/timers.hpp"
+#include "core/engine/scheduling/tx_queue.hpp"
 #include "core/engine/unreliable/groups.hpp"
 
 namespace verbena::engine {
@@ -65,7 +65,7 @@ struct Device {
   Host& host;
   Counters counters;
   KeyTable keys;
-  Lanes lanes;
+  TxQueues tx_queues;
   Timers timers;
   BlockPool send_pool;
   BlockPool receive_pool;

@@ -20,25 +20,26 @@ class Receiver;
 
 /// A way out that fills up or pauses by itself: a peer's ring, a peer's socket, a priority on a port.
 /// The driver numbers them, from 0 and without large gaps.
-enum class LaneId : uint32_t {};
+enum class TxQueueId : uint32_t {};
 
-struct LaneConfig {
-  /// What all RC queue pairs of the lane together may have unacknowledged, READ responses included, so that
-  /// they do not overrun the receiver's buffer. 0 sets no limit.
+struct TxQueueConfig {
+  /// What all RC queue pairs of the transmit queue together may have unacknowledged, READ responses included,
+  /// so that they do not overrun the receiver's buffer. 0 sets no limit.
   uint64_t window_bytes = 0;
   /// What each packet takes of that window besides its payload.
   uint32_t packet_overhead = 0;
   /// A queue pair's turn goes on to its next message until it has sent this many packets. Packets in a row
   /// share an acknowledgement, and a link can pack them.
   uint32_t batch_packets = 1;
-  /// After a time-out, go-back-N resends only the oldest packet and the newest, and waits longer. For a lane
-  /// to a buffer whose reader may only be slow: copies of a whole window would keep it from ever catching up.
+  /// After a time-out, go-back-N resends only the oldest packet and the newest, and waits longer. For a
+  /// transmit queue to a buffer whose reader may only be slow: copies of a whole window would keep it from
+  /// ever catching up.
   bool probes_after_timeout = false;
 };
 
 struct Route {
-  LaneId lane{};
-  LaneId ack_lane{};  ///< For ACKs and NAKs. Live, the same as `lane`.
+  TxQueueId tx_queue{};
+  TxQueueId ack_tx_queue{};  ///< For ACKs and NAKs. Live, the same as `tx_queue`.
   /// The peer's wire::Feature bits, if the driver knows them. Otherwise the queue pair sends a hello.
   std::optional<uint32_t> peer_features;
   /// The round trip that is assumed until one has been measured.
@@ -47,7 +48,7 @@ struct Route {
   Duration reordering{0};
 };
 
-/// Takes the packets of one lane, a batch in each Nic::transmit.
+/// Takes the packets of one transmit queue, a batch in each Nic::transmit.
 class PacketSink {
  public:
   /// The largest burst that send() takes now. With room for one packet there must be room for an MTU of
@@ -84,7 +85,7 @@ enum class PeerSilence : uint8_t {
 };
 
 /// What the engine needs from the world. It calls these from inside Nic's functions, so they must not call
-/// the Nic back, except that route() may call Nic::configure_lane. The defaults suit trusted memory.
+/// the Nic back, except that route() may call Nic::configure_tx_queue. The defaults suit trusted memory.
 class Host {
  public:
   /// Asked when a queue pair connects, and for each datagram.
@@ -95,7 +96,8 @@ class Host {
   virtual std::unique_ptr<congestion::Receiver> make_receiver(Qpn local, const Attributes& attributes);
   /// Asked at a time-out. The packets left at `sent_at` or later, and nothing has been sent or heard since
   /// `quiet_since` that concerns the oldest. Only kUnexplained uses up a retry.
-  virtual PeerSilence judge_silence(const wire::Path& /*path*/, Qpn /*remote*/, Time /*sent_at*/, Time /*quiet_since*/) {
+  virtual PeerSilence judge_silence(const wire::Path& /*path*/, Qpn /*remote*/, Time /*sent_at*/,
+                                    Time /*quiet_since*/) {
     return PeerSilence::kUnexplained;
   }
 

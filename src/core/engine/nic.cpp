@@ -4,7 +4,7 @@
 
 #include "core/engine/dispatch.hpp"
 #include "core/engine/queue_pair.hpp"
-#include "core/engine/reliable/connection.hpp"
+#include "core/engine/reliable/reliable_transport.hpp"
 #include "core/engine/stateless/server.hpp"
 #include "core/engine/transitions.hpp"
 
@@ -121,31 +121,33 @@ void Nic::handle_packet(const wire::Packet& packet, Time now) { dispatch(*device
 void Nic::handle_timers(Time now) { device_->timers.ring(now); }
 Time Nic::next_deadline() const { return device_->timers.next(); }
 
-void Nic::configure_lane(LaneId lane, const LaneConfig& config) { device_->lanes[lane].config = config; }
-std::span<const LaneId> Nic::busy_lanes() { return device_->lanes.busy(); }
+void Nic::configure_tx_queue(TxQueueId tx_queue, const TxQueueConfig& config) {
+  device_->tx_queues[tx_queue].config = config;
+}
+std::span<const TxQueueId> Nic::busy_tx_queues() { return device_->tx_queues.busy(); }
 
-uint64_t Nic::busy_lanes_from(LaneId first) const { return device_->lanes.busy_from(first); }
+uint64_t Nic::busy_tx_queues_from(TxQueueId first) const { return device_->tx_queues.busy_from(first); }
 
-bool Nic::has_packets(LaneId id) const {
-  const Lane* lane = device_->lanes.find(id);
-  return lane != nullptr && lane->has_packets();
+bool Nic::has_packets(TxQueueId id) const {
+  const TxQueue* tx_queue = device_->tx_queues.find(id);
+  return tx_queue != nullptr && tx_queue->has_packets();
 }
 
-bool Nic::has_data(LaneId id) const {
-  const Lane* lane = device_->lanes.find(id);
-  return lane != nullptr && lane->has_data();
+bool Nic::has_data(TxQueueId id) const {
+  const TxQueue* tx_queue = device_->tx_queues.find(id);
+  return tx_queue != nullptr && tx_queue->has_data();
 }
 
-void Nic::transmit(LaneId lane, PacketSink& sink, Time now) {
-  device_->lanes[lane].transmit(sink, device_->config.arbitration, now);
+void Nic::transmit(TxQueueId tx_queue, PacketSink& sink, Time now) {
+  device_->tx_queues[tx_queue].transmit(sink, device_->config.arbitration, now);
 }
 
-void Nic::start_round(LaneId lane) { device_->lanes[lane].start_round(); }
-bool Nic::round_is_over(LaneId lane) const { return device_->lanes[lane].round_is_over(); }
+void Nic::start_round(TxQueueId tx_queue) { device_->tx_queues[tx_queue].start_round(); }
+bool Nic::round_is_over(TxQueueId tx_queue) const { return device_->tx_queues[tx_queue].round_is_over(); }
 
 size_t Nic::connection_state_bytes() const {
   const auto& server = device_->stateless_server;
-  return device_->stateful_connections * sizeof(Connection) + (server ? server->bytes() : 0);
+  return device_->stateful_connections * sizeof(ReliableTransport) + (server ? server->bytes() : 0);
 }
 
 const Counters& Nic::counters() const { return device_->counters; }

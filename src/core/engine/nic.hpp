@@ -22,8 +22,9 @@ struct Device;
 /// The RDMA transport, with no clock, socket or thread of its own. One caller at a time.
 ///
 /// The driver feeds it with post_send(), handle_packet() and handle_timers(). After any of them, or a
-/// modify(), it calls transmit() for each busy lane that has room, and wakes again at next_deadline().
-/// Time must not run backwards. A refusal carries the errno that the verb's man page gives, and the cause.
+/// modify(), it calls transmit() for each busy transmit queue that has room, and wakes again at
+/// next_deadline(). Time must not run backwards. A refusal carries the errno that the verb's man page gives,
+/// and the cause.
 class Nic {
  public:
   Nic(const NicConfig& config, Host& host);
@@ -75,19 +76,21 @@ class Nic {
   /// May be early, never late. kNever if nothing waits.
   Time next_deadline() const;
 
-  void configure_lane(LaneId lane, const LaneConfig& config);
-  /// The lanes that may have packets. The list lasts until the next call of this function.
-  std::span<const LaneId> busy_lanes();
-  /// The same as bits, from this lane to the next multiple of 64. A transmit() that sends nothing clears one.
-  uint64_t busy_lanes_from(LaneId first) const;
-  /// Whether transmit() may have anything for the lane, and whether that is more than ACKs and NAKs.
-  bool has_packets(LaneId lane) const;
-  bool has_data(LaneId lane) const;
-  /// Fills the sink with the lane's ACKs and NAKs, then with bursts from its queue pairs in turn.
-  void transmit(LaneId lane, PacketSink& sink, Time now);
-  /// A round is over when all that the lane had to send at its start has had a turn.
-  void start_round(LaneId lane);
-  bool round_is_over(LaneId lane) const;
+  void configure_tx_queue(TxQueueId tx_queue, const TxQueueConfig& config);
+  /// The transmit queues that may have packets. The list lasts until the next call of this function.
+  std::span<const TxQueueId> busy_tx_queues();
+  /// The same as bits, from this transmit queue to the next multiple of 64. A transmit() that sends nothing
+  /// clears one.
+  uint64_t busy_tx_queues_from(TxQueueId first) const;
+  /// Whether transmit() may have anything for the transmit queue, and whether that is more than ACKs and
+  /// NAKs.
+  bool has_packets(TxQueueId tx_queue) const;
+  bool has_data(TxQueueId tx_queue) const;
+  /// Fills the sink with the transmit queue's ACKs and NAKs, then with bursts from its queue pairs in turn.
+  void transmit(TxQueueId tx_queue, PacketSink& sink, Time now);
+  /// A round is over when all that the transmit queue had to send at its start has had a turn.
+  void start_round(TxQueueId tx_queue);
+  bool round_is_over(TxQueueId tx_queue) const;
 
   /// What the packet path keeps for RC connections, without their queues and what is in flight.
   size_t connection_state_bytes() const;

@@ -17,7 +17,7 @@ struct PeerRoute {
   uint32_t port = 0;
   /// The peer's wire::Feature bits, if the link knows them. Otherwise hellos are exchanged.
   std::optional<uint32_t> features;
-  /// As in engine::LaneConfig: what the way to the peer holds, and what each packet takes besides its
+  /// As in engine::TxQueueConfig: what the way to the peer holds, and what each packet takes besides its
   /// payload.
   uint64_t window_bytes = 0;
   uint32_t packet_overhead = 0;

@@ -64,7 +64,7 @@ std::vector<Agent*> Adapter::agents() const {
 }
 
 void Adapter::send_mad(const wire::Path& path, const wire::Mad& mad) {
-  if (ports_) ports_->send_on(way_for(path).route.lane, wire::management_packet(path, mad));
+  if (ports_) ports_->send_on(way_for(path).route.tx_queue, wire::management_packet(path, mad));
 }
 
 Picoseconds Adapter::next_step() {
@@ -132,7 +132,8 @@ std::unique_ptr<engine::congestion::Controller> Adapter::make_controller(
 std::unique_ptr<engine::congestion::Receiver> Adapter::make_receiver(wire::Qpn /*local*/,
                                                                      const engine::Attributes& attributes) {
   if (!ports_) return nullptr;
-  const uint32_t port = static_cast<uint32_t>(way_for(attributes.path).route.lane) / sim::kLanesPerPort;
+  const uint32_t port =
+      static_cast<uint32_t>(way_for(attributes.path).route.tx_queue) / sim::kTxQueuesPerPort;
   return congestion_.make_receiver(context_for(attributes), receivers_.at(port));
 }
 

@@ -31,10 +31,10 @@ class OwnPacketPort final : public PacketPort, public kernel::Peripheral {
     return nullptr;
   }
 
-  void send(const wire::Packet& packet, engine::LaneId lane) override {
+  void send(const wire::Packet& packet, engine::TxQueueId tx_queue) override {
     kernel::in_kernel([&] {
-      Record& record =
-          prepare_departure({.time = kernel::now(), .lane = static_cast<uint32_t>(lane), .packet = packet});
+      Record& record = prepare_departure(
+          {.time = kernel::now(), .tx_queue = static_cast<uint32_t>(tx_queue), .packet = packet});
       if (packet.payload != nullptr) std::memcpy(record.payload(), packet.payload, packet.length);
       AdapterExchange& shared = kernel::exchange().adapter;
       shared.departures.commit(record);
@@ -42,7 +42,7 @@ class OwnPacketPort final : public PacketPort, public kernel::Peripheral {
           settings_.sizes->bytes(packet.opcode, packet.length);  // NOLINT(bugprone-unchecked-optional-access)
       kernel::note_work();
       kernel::spend(
-          sim::to_duration(shared.ports[record.lane / sim::kLanesPerPort].serializer.time_for(bytes)));
+          sim::to_duration(shared.ports[record.tx_queue / sim::kTxQueuesPerPort].serializer.time_for(bytes)));
     });
   }
 

@@ -7,17 +7,18 @@ namespace verbena::hosted::device {
 
 using kernel::exchange;
 using kernel::own_entry;
-using sim::kLanesPerPort;
 using sim::kPriorities;
+using sim::kTxQueuesPerPort;
 
 Ports::Ports(const DeviceSettings& settings, engine::Nic& nic)
     : nic_(nic),
       sizes_(*settings.sizes),  // NOLINT(bugprone-unchecked-optional-access)
       strict_(settings.strict),
-      pausable_lanes_(settings.pausable_lanes),
+      pausable_tx_queues_(settings.pausable_tx_queues),
       limit_(settings.concurrent_misses),
       ports_(settings.port_count) {
-  for (size_t index = 0; index < ports_.size(); ++index) ports_[index].first_lane = index * kLanesPerPort;
+  for (size_t index = 0; index < ports_.size(); ++index)
+    ports_[index].first_tx_queue = index * kTxQueuesPerPort;
   begin_turn();
 }
 
@@ -29,13 +30,14 @@ void Ports::begin_turn() {
   }
 }
 
-uint32_t Ports::ready_lanes(const Port& port) const {
-  const uint32_t paused = (port.paused | port.paused << kPriorities) & pausable_lanes_;
-  return nic_.busy_lanes_from(engine::LaneId{port.first_lane}) & (sim::only(kLanesPerPort) - 1) & ~paused;
+uint32_t Ports::ready_tx_queues(const Port& port) const {
+  const uint32_t paused = (port.paused | port.paused << kPriorities) & pausable_tx_queues_;
+  return nic_.busy_tx_queues_from(engine::TxQueueId{port.first_tx_queue}) &
+         (sim::only(kTxQueuesPerPort) - 1) & ~paused;
 }
 
 bool Ports::has_packets() const {
-  return std::ranges::any_of(ports_, [&](const Port& port) { return ready_lanes(port) != 0; });
+  return std::ranges::any_of(ports_, [&](const Port& port) { return ready_tx_queues(port) != 0; });
 }
 
 Picoseconds Ports::next_step() const {
@@ -44,7 +46,7 @@ Picoseconds Ports::next_step() const {
   if (!kept_.empty()) next = std::min(next, receiver_free_at());
   for (const Port& port : ports_) {
     if (!port.held.empty()) next = std::min(next, port.held.begin()->first);
-    if (port.held.size() < limit_ && ready_lanes(port) != 0) next = std::min(next, port.free_at);
+    if (port.held.size() < limit_ && ready_tx_queues(port) != 0) next = std::min(next, port.free_at);
   }
   return next;
 }
@@ -62,8 +64,8 @@ std::optional<wire::Packet> Ports::take_arrival() {
   for (Record* record = nullptr; (record = arrivals.front()) != nullptr && record->time <= now;) {
     arrivals.pop();
     if (record->kind != Record::Kind::kPacket) {
-      sim::PrioritySet& paused = ports_[record->lane / kLanesPerPort].paused;
-      const sim::PrioritySet priority = sim::only(record->lane % kPriorities);
+      sim::PrioritySet& paused = ports_[record->tx_queue / kTxQueuesPerPort].paused;
+      const sim::PrioritySet priority = sim::only(record->tx_queue % kPriorities);
       paused = record->kind == Record::Kind::kPause ? paused | priority : paused & ~priority;
     } else if (up_ && is_free) {
       return record->unpack();
@@ -91,29 +93,30 @@ void Ports::transmit(Port& port) {
   if (port.free_at > now || port.held.size() >= limit_) return;
   ready_ = now;
   room_packets = 1;
-  for (uint32_t ready = 0; room_packets != 0 && (ready = ready_lanes(port)) != 0;) {
+  for (uint32_t ready = 0; room_packets != 0 && (ready = ready_tx_queues(port)) != 0;) {
     const sim::PrioritySet acknowledgements = ready >> kPriorities;
-    lane_ = port.first_lane + (acknowledgements != 0
+    tx_queue_ =
+        port.first_tx_queue + (acknowledgements != 0
                                    ? kPriorities + sim::arbitrate(acknowledgements, strict_, port.last_ack)
                                    : sim::arbitrate(ready, strict_, port.last_data));
-    nic_.transmit(engine::LaneId{lane_}, *this, kernel::to_monotonic(now));
+    nic_.transmit(engine::TxQueueId{tx_queue_}, *this, kernel::to_monotonic(now));
   }
 }
 
-void Ports::send_on(engine::LaneId lane, const wire::Packet& packet) {
-  lane_ = static_cast<uint32_t>(lane);
+void Ports::send_on(engine::TxQueueId tx_queue, const wire::Packet& packet) {
+  tx_queue_ = static_cast<uint32_t>(tx_queue);
   const Picoseconds stalled = std::exchange(ready_, own_entry().now);
   send(packet);
   ready_ = stalled;
 }
 
 bool Ports::send(const wire::Packet& packet) {
-  Record& record = prepare_departure({.time = ready_, .lane = lane_, .packet = packet});
+  Record& record = prepare_departure({.time = ready_, .tx_queue = tx_queue_, .packet = packet});
   if (packet.payload != nullptr && !os::guarded_copy(record.payload(), packet.payload, packet.length))
     return false;
   if (up_) exchange().adapter.departures.commit(record);
   room_packets = 0;
-  Port& port = ports_[lane_ / kLanesPerPort];
+  Port& port = ports_[tx_queue_ / kTxQueuesPerPort];
   const Picoseconds on_link = port.serializer.time_for(sizes_.bytes(packet.opcode, packet.length));
   if (ready_ > own_entry().now) {
     port.held.emplace(ready_, on_link);

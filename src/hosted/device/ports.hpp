@@ -25,7 +25,7 @@ class Ports final : private engine::PacketSink {
   /// Pulls a packet for each port that is free.
   void transmit();
   /// Sends a packet that is not the engine's.
-  void send_on(engine::LaneId lane, const wire::Packet& packet);
+  void send_on(engine::TxQueueId tx_queue, const wire::Packet& packet);
   void report_timeout(wire::Qpn queue_pair);
 
   /// What the NIC is doing has to wait for a context until then.
@@ -36,7 +36,7 @@ class Ports final : private engine::PacketSink {
 
  private:
   struct Port : PortState {
-    uint32_t first_lane = 0;
+    uint32_t first_tx_queue = 0;
     uint8_t last_data = 0;
     uint8_t last_ack = 0;
     /// For each packet that waits for its context: until when, and its time on the link.
@@ -44,20 +44,20 @@ class Ports final : private engine::PacketSink {
   };
 
   bool send(const wire::Packet& packet) override;
-  uint32_t ready_lanes(const Port& port) const;
+  uint32_t ready_tx_queues(const Port& port) const;
   void transmit(Port& port);
   Picoseconds receiver_free_at() const { return receptions_.size() < limit_ ? 0 : *receptions_.begin(); }
 
   engine::Nic& nic_;
   const sim::FrameSizes sizes_;
   const sim::PrioritySet strict_;
-  const uint32_t pausable_lanes_;
+  const uint32_t pausable_tx_queues_;
   const uint32_t limit_;
   std::vector<Port> ports_;
   bool up_ = true;
 
   Picoseconds ready_ = 0;
-  uint32_t lane_ = 0;                      ///< That is being pulled.
+  uint32_t tx_queue_ = 0;                  ///< That is being pulled.
   std::multiset<Picoseconds> receptions_;  ///< Until when arrivals wait for their contexts.
   std::deque<KeptPacket> kept_;
   std::optional<KeptPacket> taken_;

@@ -30,7 +30,7 @@ struct alignas(16) Record {
 
   Picoseconds time = 0;
   Kind kind = Kind::kPacket;
-  uint32_t lane = 0;  ///< That a packet leaves by, or whose priority is paused.
+  uint32_t tx_queue = 0;  ///< That a packet leaves by, or whose priority is paused.
   wire::Packet packet;
 
   size_t telemetry_bytes() const { return packet.telemetry != nullptr ? sizeof(wire::Telemetry) : 0; }
@@ -94,7 +94,7 @@ struct DeviceSettings {
   CongestionImage congestion;
   std::optional<sim::FrameSizes> sizes;
   sim::PrioritySet strict = 0;
-  uint32_t pausable_lanes = 0;
+  uint32_t pausable_tx_queues = 0;
   uint32_t concurrent_misses = 0;
   uint32_t port_count = 0;
   Picoseconds trace_interval = 0;  ///< 0: queue pairs are not traced.

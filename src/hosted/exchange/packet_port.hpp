@@ -18,7 +18,7 @@ class PacketPort {
   /// Null if none does. It lasts until the next call.
   virtual const wire::Packet* receive() = 0;
   /// Takes as long as the one packet takes on the link.
-  virtual void send(const wire::Packet& packet, engine::LaneId lane) = 0;
+  virtual void send(const wire::Packet& packet, engine::TxQueueId tx_queue) = 0;
 
  protected:
   ~PacketPort() = default;

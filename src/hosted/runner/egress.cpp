@@ -5,16 +5,16 @@
 namespace verbena::hosted {
 namespace {
 
-using sim::kLanesPerPort;
 using sim::kPriorities;
+using sim::kTxQueuesPerPort;
 
 uint64_t record_key(wire::Qpn queue_pair, const wire::Address& peer) {
   return uint64_t{raw(queue_pair)} << 32 | sim::node_of(peer);
 }
 
 template <typename Visit>
-void for_each_lane(uint32_t lanes, Visit visit) {
-  for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));
+void for_each_tx_queue(uint32_t tx_queues, Visit visit) {
+  for (; tx_queues != 0; tx_queues &= tx_queues - 1) visit(std::countr_zero(tx_queues));
 }
 
 }  // namespace
@@ -26,8 +26,8 @@ wire::Path in_priority(wire::Path path, const sim::Program& program) {
   return path;
 }
 
-uint32_t pausable_lanes(const sim::Scenario& scenario) {
-  return sim::only(scenario.quirks.acks_ignore_pause ? kPriorities : kLanesPerPort) - 1;
+uint32_t pausable_tx_queues(const sim::Scenario& scenario) {
+  return sim::only(scenario.quirks.acks_ignore_pause ? kPriorities : kTxQueuesPerPort) - 1;
 }
 
 Egress::Egress(sim::NodeId host, sim::Network& network, sim::Mac& mac)
@@ -89,17 +89,17 @@ void Egress::add(Record& record, uint32_t slot, uint32_t entry) {
     }
     return;
   }
-  const uint32_t lane = record.lane % kLanesPerPort;
+  const uint32_t tx_queue = record.tx_queue % kTxQueuesPerPort;
   record.packet.path = in_priority(record.packet.path, network_.scenario().programs.entries[entry]);
-  Waiting waiting{network_.frames().make(record.unpack(), lane % kPriorities), slot,
+  Waiting waiting{network_.frames().make(record.unpack(), tx_queue % kPriorities), slot,
                   record_of(record.packet, entry, record.time)};
   waiting.frame.time = record.time;
-  Queues& queues = queues_[record.lane / kLanesPerPort];
-  std::deque<Waiting>& queue = queues.lanes[lane];
+  Queues& queues = queues_[record.tx_queue / kTxQueuesPerPort];
+  std::deque<Waiting>& queue = queues.tx_queues[tx_queue];
   auto place = queue.end();
   while (place != queue.begin() && std::prev(place)->frame.time > record.time) --place;
   queue.insert(place, waiting);
-  queues.occupied |= sim::only(lane);
+  queues.occupied |= sim::only(tx_queue);
 }
 
 void Egress::note_arrival(const wire::Packet& packet, Picoseconds time) {
@@ -113,17 +113,18 @@ void Egress::note_arrival(const wire::Packet& packet, Picoseconds time) {
   paths_.handle_answer(renumbered, sim::to_time(time));
 }
 
-uint32_t Egress::open_lanes(size_t port) const {
+uint32_t Egress::open_tx_queues(size_t port) const {
   const sim::PrioritySet paused = mac_.ports()[port].paused();
-  return queues_[port].occupied & ~((paused | paused << kPriorities) & pausable_lanes(network_.scenario()));
+  return queues_[port].occupied &
+         ~((paused | paused << kPriorities) & pausable_tx_queues(network_.scenario()));
 }
 
 PortState Egress::state_for(size_t port, uint32_t slot) const {
   const sim::Port& own = *mac_.ports()[port].own;
   // Frames that others have held up delay the process's next ones. It has allowed for the rest itself.
   Picoseconds late = 0;
-  for_each_lane(open_lanes(port), [&](uint32_t lane) {
-    for (const Waiting& waiting : queues_[port].lanes[lane]) {
+  for_each_tx_queue(open_tx_queues(port), [&](uint32_t tx_queue) {
+    for (const Waiting& waiting : queues_[port].tx_queues[tx_queue]) {
       if (waiting.slot == slot && waiting.frame.time < network_.now())
         late += own.serializer.time_for(waiting.frame.bytes);
     }
@@ -132,10 +133,12 @@ PortState Egress::state_for(size_t port, uint32_t slot) const {
           static_cast<uint16_t>(mac_.ports()[port].paused())};
 }
 
-/// Of the best of these lanes, the lower the better: acknowledgements, then strict priorities in order.
-uint32_t Egress::rank(uint32_t lanes) const {
-  if (lanes >> kPriorities != 0) return 0;
-  return lanes == 0 ? UINT32_MAX : 1 + ((lanes & strict_) != 0 ? std::countr_zero(lanes) : kPriorities);
+/// Of the best of these transmit queues, the lower the better: acknowledgements, then strict priorities in
+/// order.
+uint32_t Egress::rank(uint32_t tx_queues) const {
+  if (tx_queues >> kPriorities != 0) return 0;
+  return tx_queues == 0 ? UINT32_MAX
+                        : 1 + ((tx_queues & strict_) != 0 ? std::countr_zero(tx_queues) : kPriorities);
 }
 
 void Egress::transmit(bool yields) {
@@ -145,11 +148,11 @@ void Egress::transmit(bool yields) {
     const sim::HostPort& home = mac_.ports()[port];
     while (home.own->free_at < end) {
       uint32_t ready = 0;
-      for_each_lane(open_lanes(port), [&](uint32_t lane) {
-        ready |= queues.lanes[lane].front().frame.time < end ? sim::only(lane) : 0;
+      for_each_tx_queue(open_tx_queues(port), [&](uint32_t tx_queue) {
+        ready |= queues.tx_queues[tx_queue].front().frame.time < end ? sim::only(tx_queue) : 0;
       });
       const uint32_t sent_last = queues.freed_at == home.own->free_at ? 1 : 0;
-      if (ready == 0 || (yields && rank(ready) + sent_last > rank(mac_.ready_lanes(home)))) break;
+      if (ready == 0 || (yields && rank(ready) + sent_last > rank(mac_.ready_tx_queues(home)))) break;
       const sim::PrioritySet acknowledgements = ready >> kPriorities;
       launch(port, acknowledgements != 0
                        ? kPriorities + sim::arbitrate(acknowledgements, strict_, queues.last_ack)
@@ -158,11 +161,11 @@ void Egress::transmit(bool yields) {
   }
 }
 
-void Egress::launch(size_t port, uint32_t lane) {
+void Egress::launch(size_t port, uint32_t tx_queue) {
   Queues& queues = queues_[port];
-  auto [frame, slot, record] = queues.lanes[lane].front();
-  queues.lanes[lane].pop_front();
-  if (queues.lanes[lane].empty()) queues.occupied &= ~sim::only(lane);
+  auto [frame, slot, record] = queues.tx_queues[tx_queue].front();
+  queues.tx_queues[tx_queue].pop_front();
+  if (queues.tx_queues[tx_queue].empty()) queues.occupied &= ~sim::only(tx_queue);
   sim::HostPort& home = mac_.ports()[port];
   const Picoseconds start = std::max({frame.time, home.own->free_at, network_.now()});
   wire::Packet& packet = frame.buffer->packet;
@@ -178,9 +181,9 @@ void Egress::launch(size_t port, uint32_t lane) {
 Picoseconds Egress::next_departure() const {
   Picoseconds next = kEndOfTime;
   for (size_t port = 0; port < queues_.size(); ++port) {
-    for_each_lane(open_lanes(port), [&](uint32_t lane) {
-      next = std::min(
-          next, std::max(queues_[port].lanes[lane].front().frame.time, mac_.ports()[port].own->free_at));
+    for_each_tx_queue(open_tx_queues(port), [&](uint32_t tx_queue) {
+      next = std::min(next, std::max(queues_[port].tx_queues[tx_queue].front().frame.time,
+                                     mac_.ports()[port].own->free_at));
     });
   }
   return next;

@@ -46,7 +46,7 @@ class Egress {
   };
 
   struct Queues {
-    std::array<std::deque<Waiting>, sim::kLanesPerPort> lanes;
+    std::array<std::deque<Waiting>, sim::kTxQueuesPerPort> tx_queues;
     uint32_t occupied = 0;
     uint8_t last_data = 0;
     uint8_t last_ack = 0;
@@ -56,9 +56,9 @@ class Egress {
   uint32_t record_of(const wire::Packet& packet, uint32_t entry, Picoseconds time);
   void count(uint32_t record, const wire::Packet& packet, Picoseconds time);
   /// Those that hold a frame and are not paused.
-  uint32_t open_lanes(size_t port) const;
-  uint32_t rank(uint32_t lanes) const;
-  void launch(size_t port, uint32_t lane);
+  uint32_t open_tx_queues(size_t port) const;
+  uint32_t rank(uint32_t tx_queues) const;
+  void launch(size_t port, uint32_t tx_queue);
 
   sim::NodeId host_;
   sim::Network& network_;
@@ -75,7 +75,7 @@ class Egress {
 
 /// With the program's priority, unless its traffic class names one.
 wire::Path in_priority(wire::Path path, const sim::Program& program);
-/// The lanes that a pause holds back.
-uint32_t pausable_lanes(const sim::Scenario& scenario);
+/// The transmit queues that a pause holds back.
+uint32_t pausable_tx_queues(const sim::Scenario& scenario);
 
 }  // namespace verbena::hosted

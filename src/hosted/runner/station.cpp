@@ -142,7 +142,7 @@ bool Station::post_arrivals(uint32_t slot) {
   Mailbox& mailbox = exchange_.adapter.arrivals;
   mailbox.clear();
   for (const auto& [frame, port] : slot != 0 ? std::span(arrivals_) : std::span<Arrival>()) {
-    Record record{.time = frame.time, .lane = port * sim::kLanesPerPort + frame.priority};
+    Record record{.time = frame.time, .tx_queue = port * sim::kTxQueuesPerPort + frame.priority};
     if (is_pause(frame)) {
       record.kind = (frame.flags & sim::Frame::kPause) != 0 ? Record::Kind::kPause : Record::Kind::kResume;
     } else if (slots_.is_for(slot, frame.buffer->packet)) {
@@ -172,7 +172,7 @@ void Station::collect_departures(uint32_t entry) {
       egress_.add(*record, exchange_.processes()[exchange_.running].slot, entry);
       continue;
     }
-    looped_back_.push_back(network_.frames().make(record->unpack(), record->lane % sim::kPriorities));
+    looped_back_.push_back(network_.frames().make(record->unpack(), record->tx_queue % sim::kPriorities));
     looped_back_.back().time = std::max(record->time + kLoopbackDelay, reached_);
   }
   mailbox.clear();
@@ -211,7 +211,7 @@ bool Station::open_device(ProcessEntry& process) {
                                 .congestion = CongestionImage::of(scenario.transport.congestion),
                                 .sizes = network_.sizes(),
                                 .strict = sim::only(scenario.strict_priorities) - 1,
-                                .pausable_lanes = pausable_lanes(scenario),
+                                .pausable_tx_queues = pausable_tx_queues(scenario),
                                 .concurrent_misses = sim::settings_of(scenario, host_.id()).concurrent_misses,
                                 .port_count = static_cast<uint32_t>(host_.mac().ports().size()),
                                 .trace_interval = scenario.trace.has_flow(sim::TraceSettings::kLastFlow)

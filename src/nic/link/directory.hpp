@@ -6,7 +6,7 @@
 
 #include "core/wire/packet.hpp"
 #include "nic/link/addresses.hpp"
-#include "nic/link/board.hpp"
+#include "nic/link/notices.hpp"
 
 namespace verbena::nic::link {
 
@@ -23,10 +23,10 @@ class Directory {
     bool uses_shared_memory = false;
   };
 
-  Directory(Board board, const Addresses& addresses, uint8_t slot)
-      : board_(std::move(board)), addresses_(addresses), slot_(slot) {}
+  Directory(Notices notices, const Addresses& addresses, uint8_t slot)
+      : notices_(std::move(notices)), addresses_(addresses), slot_(slot) {}
 
-  Board& board() { return board_; }
+  Notices& notices() { return notices_; }
   Result<> announce(bool uses_shared_memory);
   Result<> announce_udp();
   bool has_udp(uint8_t slot) const;
@@ -49,7 +49,7 @@ class Directory {
   std::vector<uint32_t> members(const wire::Address& group) const;
 
  private:
-  Board board_;
+  Notices notices_;
   const Addresses& addresses_;
   uint8_t slot_;
 };

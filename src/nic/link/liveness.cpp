@@ -39,7 +39,8 @@ bool Liveness::send(uint8_t slot, const Message& message) const {
   return lives;
 }
 
-engine::PeerSilence Liveness::judge(const wire::Address& address, uint8_t slot, Time sent_at, Time quiet_since, Time now) {
+engine::PeerSilence Liveness::judge(const wire::Address& address, uint8_t slot, Time sent_at,
+                                    Time quiet_since, Time now) {
   using enum engine::PeerSilence;
   if (!port_.addresses().is_local(address)) return kUnexplained;
   Peer& peer = peers_[slot];
@@ -66,7 +67,7 @@ void Liveness::handle_heard(Time now) {
     if (message.kind == Kind::kQuestion) {
       // A later question must not keep the round from ending.
       if (!owed_.try_emplace(message.slot, message.asked_at).second) continue;
-      for (const engine::LaneId lane : port_.lanes_to(message.slot)) owner_.start_round(lane);
+      for (const engine::TxQueueId tx_queue : port_.tx_queues_to(message.slot)) owner_.start_round(tx_queue);
       continue;
     }
     Peer& peer = peers_[message.slot];
@@ -80,8 +81,8 @@ void Liveness::handle_heard(Time now) {
 void Liveness::answer_owed() {
   std::erase_if(owed_, [&](const auto& question) {
     const auto [slot, asked_at] = question;
-    const auto is_over = [&](engine::LaneId lane) { return owner_.round_is_over(lane); };
-    if (!std::ranges::all_of(port_.lanes_to(slot), is_over)) return false;
+    const auto is_over = [&](engine::TxQueueId tx_queue) { return owner_.round_is_over(tx_queue); };
+    if (!std::ranges::all_of(port_.tx_queues_to(slot), is_over)) return false;
     send(slot, {asked_at, port_.overruns(slot), port_.slot(), 0, Kind::kAnswer});
     return true;
   });

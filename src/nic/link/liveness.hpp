@@ -24,7 +24,8 @@ class Liveness final : os::Watcher {
       : port_(port), owner_(owner), socket_(std::move(socket)) {}
 
   /// See Host::judge_silence.
-  engine::PeerSilence judge(const wire::Address& address, uint8_t slot, Time sent_at, Time quiet_since, Time now);
+  engine::PeerSilence judge(const wire::Address& address, uint8_t slot, Time sent_at, Time quiet_since,
+                            Time now);
 
   /// Hands the port's owner all that has come, if a message has, and sends the answers that are due.
   void advance(Time now) {
@@ -59,7 +60,7 @@ class Liveness final : os::Watcher {
   os::Descriptor socket_;
   std::map<uint8_t, Peer> peers_;
   std::vector<Message> heard_;
-  std::map<uint8_t, Time> owed_;  ///< Questions by slot, while their lanes have their round.
+  std::map<uint8_t, Time> owed_;  ///< Questions by slot, while their transmit queues have their round.
 };
 
 }  // namespace verbena::nic::link

@@ -13,14 +13,14 @@
 namespace verbena::nic::link {
 namespace {
 
-using engine::LaneId;
+using engine::TxQueueId;
 
-constexpr LaneId kSpreadLane{0};
+constexpr TxQueueId kSpreadTxQueue{0};
 /// For peers beyond kMaxPeers, and for those that no link reaches.
-constexpr LaneId kCommonLane{1};
+constexpr TxQueueId kCommonTxQueue{1};
 constexpr size_t kMaxPeers = 1 << 14;
-/// Datagrams ask for their lane one by one, and asking the directory takes system calls.
-constexpr Duration kLaneChoiceLasts = std::chrono::milliseconds(10);
+/// Datagrams ask for their transmit queue one by one, and asking the directory takes system calls.
+constexpr Duration kTxQueueChoiceLasts = std::chrono::milliseconds(10);
 constexpr Duration kServeRest = std::chrono::milliseconds(20);
 constexpr uint32_t kSpreadAtOnce = 16;
 
@@ -33,7 +33,7 @@ bool send_alone(Outlet& outlet, const wire::Packet& packet, Time now) {
 
 }  // namespace
 
-/// The lane of datagrams whose queue-pair number does not say which processes they are for.
+/// The transmit queue of datagrams whose queue-pair number does not say which processes they are for.
 class Port::Spreader final : public Outlet {
  public:
   explicit Spreader(Port& port) : port_(port) {}
@@ -76,8 +76,8 @@ Port::~Port() {
 }
 
 Result<> Port::open_links() {
-  auto board = Board::open();
-  if (!board) return failure_of(board);
+  auto notices = Notices::open();
+  if (!notices) return failure_of(notices);
   auto shm = shm::ShmLink::open(counters_, owner_);
   if (!shm) return failure_of(shm);
   shm_ = std::move(*shm);
@@ -85,11 +85,11 @@ Result<> Port::open_links() {
   auto liveness = Liveness::open(*this, owner_, shm_->poller());
   if (!liveness) return failure_of(liveness);
   liveness_ = std::move(*liveness);
-  directory_.emplace(std::move(*board), addresses_, slot_);
+  directory_.emplace(std::move(*notices), addresses_, slot_);
   if (auto announced = directory_->announce(config_.mode != Mode::kUdp); !announced) return announced;
 
   if (config_.mode != Mode::kShm) {
-    auto udp = UdpLink::open(config_, addresses_, slot_, directory_->board(), counters_);
+    auto udp = UdpLink::open(config_, addresses_, slot_, directory_->notices(), counters_);
     // With --address the user expects other hosts to get through.
     if (!udp && (config_.mode == Mode::kUdp || addresses_.is_chosen())) return failure_of(udp);
     udp ? void(udp_ = std::move(*udp)) : void(why_no_udp_ = udp.error().message);
@@ -109,9 +109,9 @@ Result<> Port::open_links() {
   }
   use_faults(config_.faults.any());
 
-  add_lane(*stages_.emplace_back(std::make_unique<Spreader>(*this)), {});
+  add_tx_queue(*stages_.emplace_back(std::make_unique<Spreader>(*this)), {});
   udp_outlet_ = &stage(udp_ ? *udp_ : *stages_.emplace_back(std::make_unique<Nowhere>(counters_)));
-  add_lane(*udp_outlet_, udp_ ? udp_->lane_config(directory_->own_home()) : engine::LaneConfig{});
+  add_tx_queue(*udp_outlet_, udp_ ? udp_->tx_queue_config(directory_->own_home()) : engine::TxQueueConfig{});
   return {};
 }
 
@@ -153,9 +153,9 @@ void Port::use_faults(bool used) {
   faults_ = std::move(stage);
 }
 
-LaneId Port::add_lane(Outlet& outlet, const engine::LaneConfig& config) {
-  lanes_.push_back({&outlet, config});
-  return LaneId(lanes_.size() - 1);
+TxQueueId Port::add_tx_queue(Outlet& outlet, const engine::TxQueueConfig& config) {
+  tx_queues_.push_back({&outlet, config});
+  return TxQueueId(tx_queues_.size() - 1);
 }
 
 Outlet& Port::stage(Outlet& link) {
@@ -167,10 +167,10 @@ Outlet& Port::stage(Outlet& link) {
   return gate;
 }
 
-LaneId Port::shared_lane(uint8_t slot) {
-  const auto [entry, is_new] = shared_lanes_.try_emplace(slot);
+TxQueueId Port::shared_tx_queue(uint8_t slot) {
+  const auto [entry, is_new] = shared_tx_queues_.try_emplace(slot);
   if (is_new)
-    entry->second = add_lane(stage(shm_->outbound(slot)), {.batch_packets = shm::kMaxPackedPackets});
+    entry->second = add_tx_queue(stage(shm_->outbound(slot)), {.batch_packets = shm::kMaxPackedPackets});
   return entry->second;
 }
 
@@ -180,45 +180,45 @@ bool Port::is_shared(const std::optional<wire::Address>& home, uint8_t slot) con
   return resident && resident->uses_shared_memory;
 }
 
-LaneId Port::lane_to(const wire::Address& destination, wire::Qpn queue_pair, Time now) {
-  if (queue_pair == wire::kManagementQp || destination.is_multicast()) return kSpreadLane;
+TxQueueId Port::tx_queue_to(const wire::Address& destination, wire::Qpn queue_pair, Time now) {
+  if (queue_pair == wire::kManagementQp || destination.is_multicast()) return kSpreadTxQueue;
   const std::pair name(destination, slot_of(queue_pair));
   auto known = peers_.find(name);
   if (known == peers_.end()) {
-    if (peers_.size() == kMaxPeers) return kCommonLane;
+    if (peers_.size() == kMaxPeers) return kCommonTxQueue;
     known = peers_.emplace(name, Peer{}).first;
   }
   Peer& peer = known->second;
   if (now >= peer.good_until) {
-    peer.lane = choose_lane(destination, name.second, peer, now);
-    peer.good_until = now + kLaneChoiceLasts;
+    peer.tx_queue = choose_tx_queue(destination, name.second, peer, now);
+    peer.good_until = now + kTxQueueChoiceLasts;
   }
-  return peer.lane;
+  return peer.tx_queue;
 }
 
-LaneId Port::lane_for(wire::Qpn local, const wire::Address& destination, wire::Qpn remote, Time now) {
-  const LaneId lane = lane_to(destination, remote, now);
+TxQueueId Port::tx_queue_for(wire::Qpn local, const wire::Address& destination, wire::Qpn remote, Time now) {
+  const TxQueueId tx_queue = tx_queue_to(destination, remote, now);
   // Each datagram asks again.
-  const std::tuple route(local, lane, destination);
-  if (std::exchange(last_route_, route) == route) return lane;
-  const auto shared = shared_lanes_.find(slot_of(remote));
-  const bool is_shared = shared != shared_lanes_.end() && shared->second == lane;
+  const std::tuple route(local, tx_queue, destination);
+  if (std::exchange(last_route_, route) == route) return tx_queue;
+  const auto shared = shared_tx_queues_.find(slot_of(remote));
+  const bool is_shared = shared != shared_tx_queues_.end() && shared->second == tx_queue;
   admission_->note_connection(local, destination, is_shared ? slot_of(remote) : 0);
-  return lane;
+  return tx_queue;
 }
 
-LaneId Port::choose_lane(const wire::Address& destination, uint8_t slot, Peer& peer, Time now) {
+TxQueueId Port::choose_tx_queue(const wire::Address& destination, uint8_t slot, Peer& peer, Time now) {
   const auto home = directory_->home_of(destination);
   const bool may_come = !udp_ && home && !directory_->find(*home, slot);
   if (is_shared(home, slot) || may_come) {
     // Early, so that the peer has the ring when the first packet is due. A failure shows then.
     shm::Outbound& outbound = shm_->outbound(slot);
     std::ignore = outbound.connect(now);
-    // A lane of UDP's own reaches only the peer's home.
+    // A transmit queue of UDP's own reaches only the peer's home.
     if (!outbound.is_detoured() || destination != home) {
-      const LaneId lane = shared_lane(slot);
+      const TxQueueId tx_queue = shared_tx_queue(slot);
       give_detours_windows();
-      return lane;
+      return tx_queue;
     }
   }
   if (!udp_) {
@@ -226,10 +226,10 @@ LaneId Port::choose_lane(const wire::Address& destination, uint8_t slot, Peer& p
       owner_.explain(fmt::format("shared memory does not reach the peer at {}, and UDP is not open: {}",
                                  to_string(destination), why_no_udp_));
     }
-    return kCommonLane;
+    return kCommonTxQueue;
   }
-  if (!peer.udp_lane) peer.udp_lane = add_lane(*udp_outlet_, udp_->lane_config(destination));
-  return *peer.udp_lane;
+  if (!peer.udp_tx_queue) peer.udp_tx_queue = add_tx_queue(*udp_outlet_, udp_->tx_queue_config(destination));
+  return *peer.udp_tx_queue;
 }
 
 bool Port::send(const wire::Packet& packet, Time now) {
@@ -242,7 +242,7 @@ bool Port::send(const wire::Packet& packet, Time now) {
     for (const uint32_t slot :
          home ? directory_->recipients(*home, packet) : directory_->members(destination)) {
       if (to_group || is_shared(home, slot)) {
-        readable &= send_alone(outlet(shared_lane(slot)), packet, now);
+        readable &= send_alone(outlet(shared_tx_queue(slot)), packet, now);
       } else {
         needs_udp = true;
       }
@@ -266,14 +266,14 @@ void Port::receive_all(Time now) {
 
 uint32_t Port::overruns(uint8_t slot) const { return shm_->overruns(slot) + (udp_ ? udp_->overruns() : 0); }
 
-std::vector<LaneId> Port::lanes_to(uint8_t slot) const {
-  std::vector<LaneId> lanes;
-  if (const auto shared = shared_lanes_.find(slot); shared != shared_lanes_.end())
-    lanes.push_back(shared->second);
+std::vector<TxQueueId> Port::tx_queues_to(uint8_t slot) const {
+  std::vector<TxQueueId> tx_queues;
+  if (const auto shared = shared_tx_queues_.find(slot); shared != shared_tx_queues_.end())
+    tx_queues.push_back(shared->second);
   for (const auto& [name, peer] : peers_) {
-    if (name.second == slot && peer.udp_lane) lanes.push_back(*peer.udp_lane);
+    if (name.second == slot && peer.udp_tx_queue) tx_queues.push_back(*peer.udp_tx_queue);
   }
-  return lanes;
+  return tx_queues;
 }
 
 bool Port::receive_udp(Time now) {
@@ -361,11 +361,11 @@ void Port::serve(Time now) {
 // A ring holds its writer back, and a socket does not.
 void Port::give_detours_windows() {
   if (!detour_ || !detour_->has_been_taken()) return;
-  for (const auto& [slot, id] : shared_lanes_) {
-    engine::LaneConfig& config = lanes_[static_cast<size_t>(id)].config;
+  for (const auto& [slot, id] : shared_tx_queues_) {
+    engine::TxQueueConfig& config = tx_queues_[static_cast<size_t>(id)].config;
     if (config.window_bytes != 0 || !shm_->outbound(slot).is_detoured()) continue;
-    config = udp_->lane_config(directory_->own_home());
-    owner_.handle_lane_change(id, config);
+    config = udp_->tx_queue_config(directory_->own_home());
+    owner_.handle_tx_queue_change(id, config);
   }
 }
 

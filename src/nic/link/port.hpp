@@ -32,7 +32,7 @@ class ShmLink;
 /// A process's place on the network: it picks the link for each peer, and counts, spoils and captures
 /// packets.
 ///
-///   outlet(lane) -> count -> faults -> capture -> a peer's ring, or the UDP socket
+///   outlet(transmit queue) -> count -> faults -> capture -> a peer's ring, or the UDP socket
 ///
 /// One caller at a time. To sleep: set_sleeping(true), receive() once more, wait on descriptors() until
 /// next_deadline(), then serve(). A doorbell can be missed in the moment of falling asleep, so the first wait
@@ -65,16 +65,19 @@ class Port final : Receiver {
   /// owner.
   bool obey(const FaultCommand& command);
 
-  /// Lanes are numbered from 0 as they are first asked for, and last as long as the port.
-  engine::LaneId lane_to(const wire::Address& destination, wire::Qpn queue_pair, Time now);
+  /// Transmit queues are numbered from 0 as they are first asked for, and last as long as the port.
+  engine::TxQueueId tx_queue_to(const wire::Address& destination, wire::Qpn queue_pair, Time now);
   /// The same for a queue pair of this process. Connected over shared memory, it takes nothing from UDP.
-  engine::LaneId lane_for(wire::Qpn local, const wire::Address& destination, wire::Qpn remote, Time now);
-  const engine::LaneConfig& lane_config(engine::LaneId lane) const { return lane_at(lane).config; }
-  std::vector<engine::LaneId> lanes_to(uint8_t slot) const;
-  bool uses_udp(engine::LaneId lane) const { return lane_at(lane).outlet == udp_outlet_; }
-  Outlet& outlet(engine::LaneId lane) { return *lane_at(lane).outlet; }
-  /// Sends one packet at once, outside any lane: a management datagram, or one to a group. It is lost if
-  /// there is no room. False if its payload cannot be read.
+  engine::TxQueueId tx_queue_for(wire::Qpn local, const wire::Address& destination, wire::Qpn remote,
+                                 Time now);
+  const engine::TxQueueConfig& tx_queue_config(engine::TxQueueId tx_queue) const {
+    return tx_queue_at(tx_queue).config;
+  }
+  std::vector<engine::TxQueueId> tx_queues_to(uint8_t slot) const;
+  bool uses_udp(engine::TxQueueId tx_queue) const { return tx_queue_at(tx_queue).outlet == udp_outlet_; }
+  Outlet& outlet(engine::TxQueueId tx_queue) { return *tx_queue_at(tx_queue).outlet; }
+  /// Sends one packet at once, outside any transmit queue: a management datagram, or one to a group. It is
+  /// lost if there is no room. False if its payload cannot be read.
   bool send(const wire::Packet& packet, Time now);
 
   /// Hands the owner a bounded batch from the rings. True if there was anything. No system call.
@@ -113,13 +116,13 @@ class Port final : Receiver {
    private:
     Port& port_;
   };
-  struct Lane {
+  struct TxQueue {
     Outlet* outlet = nullptr;
-    engine::LaneConfig config;
+    engine::TxQueueConfig config;
   };
   struct Peer {
-    std::optional<engine::LaneId> udp_lane;
-    engine::LaneId lane{};
+    std::optional<engine::TxQueueId> udp_tx_queue;
+    engine::TxQueueId tx_queue{};
     Time good_until;
   };
 
@@ -131,13 +134,15 @@ class Port final : Receiver {
   void use_faults(bool used);
   void give_detours_windows();
 
-  const Lane& lane_at(engine::LaneId lane) const { return lanes_[static_cast<size_t>(lane)]; }
-  engine::LaneId add_lane(Outlet& outlet, const engine::LaneConfig& config);
+  const TxQueue& tx_queue_at(engine::TxQueueId tx_queue) const {
+    return tx_queues_[static_cast<size_t>(tx_queue)];
+  }
+  engine::TxQueueId add_tx_queue(Outlet& outlet, const engine::TxQueueConfig& config);
   /// Puts the stages in front of a link's outlet.
   Outlet& stage(Outlet& link);
-  engine::LaneId shared_lane(uint8_t slot);
+  engine::TxQueueId shared_tx_queue(uint8_t slot);
   bool is_shared(const std::optional<wire::Address>& home, uint8_t slot) const;
-  engine::LaneId choose_lane(const wire::Address& destination, uint8_t slot, Peer& peer, Time now);
+  engine::TxQueueId choose_tx_queue(const wire::Address& destination, uint8_t slot, Peer& peer, Time now);
 
   Receiver& owner_;
   std::unique_ptr<shm::ShmLink> shm_;
@@ -145,7 +150,7 @@ class Port final : Receiver {
   std::unique_ptr<UdpLink> udp_;
   std::unique_ptr<FaultStage> faults_;
   std::unique_ptr<Capture> capture_;
-  std::vector<Lane> lanes_;
+  std::vector<TxQueue> tx_queues_;
   Counters counters_;
   Outages outages_;
   Faults faults_in_force_;
@@ -159,13 +164,13 @@ class Port final : Receiver {
   Addresses addresses_;
   std::optional<Directory> directory_;
   std::optional<udp::Admission> admission_;
-  std::tuple<wire::Qpn, engine::LaneId, wire::Address> last_route_;
+  std::tuple<wire::Qpn, engine::TxQueueId, wire::Address> last_route_;
   std::unique_ptr<Detour> detour_;
   std::vector<std::unique_ptr<Gate>> gates_;
   std::string why_no_udp_;
   std::vector<std::unique_ptr<Outlet>> stages_;
   Outlet* udp_outlet_ = nullptr;
-  std::map<uint8_t, engine::LaneId> shared_lanes_;
+  std::map<uint8_t, engine::TxQueueId> shared_tx_queues_;
   std::map<std::pair<wire::Address, uint8_t>, Peer> peers_;
   std::map<wire::Address, uint32_t> joins_;
 };

@@ -14,14 +14,15 @@ class Receiver {
   /// A well-formed packet or burst. It may send from here.
   virtual void handle_packet(const wire::Packet& packet) = 0;
   /// For an owner that queues its answers: see Nic::start_round.
-  virtual void start_round(engine::LaneId /*lane*/) {}
-  virtual bool round_is_over(engine::LaneId /*lane*/) { return true; }
+  virtual void start_round(engine::TxQueueId /*tx_queue*/) {}
+  virtual bool round_is_over(engine::TxQueueId /*tx_queue*/) { return true; }
   /// A JSON object for `verbena stat`.
   virtual std::string describe() { return {}; }
   /// False if the command is not for this port.
   virtual bool handle_fault_command(const FaultCommand& /*command*/) { return false; }
-  /// Port::lane_config has a new answer.
-  virtual void handle_lane_change(engine::LaneId /*lane*/, const engine::LaneConfig& /*config*/) {}
+  /// Port::tx_queue_config has a new answer.
+  virtual void handle_tx_queue_change(engine::TxQueueId /*tx_queue*/,
+                                      const engine::TxQueueConfig& /*config*/) {}
   /// Why packets to some peer will be lost. Said once for each cause and peer.
   virtual void explain(std::string_view /*cause*/) {}
 

@@ -108,12 +108,12 @@ bool Driver::set_outage(Outage outage, bool lasts) {
 
 bool Driver::take_turns(Time now, bool flushes) {
   bool sent = false;
-  for (const engine::LaneId lane : nic_->busy_lanes()) {
-    link::Outlet& outlet = port_->outlet(lane);
+  for (const engine::TxQueueId tx_queue : nic_->busy_tx_queues()) {
+    link::Outlet& outlet = port_->outlet(tx_queue);
     outlet.begin(now);
     const uint32_t room = outlet.room_packets;
     if (room == 0) continue;
-    nic_->transmit(lane, outlet, now);
+    nic_->transmit(tx_queue, outlet, now);
     sent |= outlet.room_packets != room;
     flushes ? outlet.flush() : staged_.push_back(&outlet);
   }
@@ -132,9 +132,10 @@ void Driver::fail_queue_pairs() {
 }
 
 Driver::Backlog Driver::backlog() {
-  const auto lanes = nic_->busy_lanes();
-  if (lanes.empty() && staged_.empty()) return Backlog::kNothing;
-  const bool has_data = std::ranges::any_of(lanes, [&](engine::LaneId lane) { return nic_->has_data(lane); });
+  const auto tx_queues = nic_->busy_tx_queues();
+  if (tx_queues.empty() && staged_.empty()) return Backlog::kNothing;
+  const bool has_data =
+      std::ranges::any_of(tx_queues, [&](engine::TxQueueId tx_queue) { return nic_->has_data(tx_queue); });
   return has_data ? Backlog::kData : Backlog::kAcknowledgements;
 }
 
@@ -190,7 +191,7 @@ bool Driver::agents_have_work() const {
 std::unique_ptr<engine::congestion::Controller> Driver::make_controller(
     wire::Qpn /*local*/, const engine::Attributes& attributes) {
   if (!port_ ||
-      !port_->uses_udp(port_->lane_to(attributes.path.destination, attributes.destination_qp, now())))
+      !port_->uses_udp(port_->tx_queue_to(attributes.path.destination, attributes.destination_qp, now())))
     return nullptr;
   return options_.congestion.make_controller(
       {.line_rate = engine::congestion::kHighestRealRate, .mtu = attributes.mtu, .host_jitter = kHostJitter});
@@ -199,13 +200,15 @@ std::unique_ptr<engine::congestion::Controller> Driver::make_controller(
 engine::Route Driver::route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) {
   if (!port_) return {};
   has_other_peers_ |= link::slot_of(remote) != slot_ || !addresses_.is_local(path.destination);
-  const engine::LaneId lane = port_->lane_for(local, path.destination, remote, now());
-  nic_->configure_lane(lane, port_->lane_config(lane));
-  return {.lane = lane, .ack_lane = lane};
+  const engine::TxQueueId tx_queue = port_->tx_queue_for(local, path.destination, remote, now());
+  nic_->configure_tx_queue(tx_queue, port_->tx_queue_config(tx_queue));
+  return {.tx_queue = tx_queue, .ack_tx_queue = tx_queue};
 }
 
-engine::PeerSilence Driver::judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at, Time quiet_since) {
-  return port_->liveness().judge(path.destination, link::slot_of(remote), sent_at, quiet_since, last_reading());
+engine::PeerSilence Driver::judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at,
+                                          Time quiet_since) {
+  return port_->liveness().judge(path.destination, link::slot_of(remote), sent_at, quiet_since,
+                                 last_reading());
 }
 
 bool Driver::copy(void* to, const void* from, size_t bytes) {

@@ -55,7 +55,7 @@ class Driver final : engine::Host, link::Receiver {
       return (with_udp && port_->receive_udp(now)) || received;
     });
   }
-  /// Gives each busy lane a bounded turn. True if anything was sent.
+  /// Gives each busy transmit queue a bounded turn. True if anything was sent.
   bool transmit(Time now) {
     return survive([&] { return take_turns(now, true); });
   }
@@ -103,7 +103,8 @@ class Driver final : engine::Host, link::Receiver {
   void wake_agents(Time now);
 
   engine::Route route(wire::Qpn local, const wire::Path& path, wire::Qpn remote) override;
-  engine::PeerSilence judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at, Time quiet_since) override;
+  engine::PeerSilence judge_silence(const wire::Path& path, wire::Qpn remote, Time sent_at,
+                                    Time quiet_since) override;
   std::unique_ptr<engine::congestion::Controller> make_controller(
       wire::Qpn local, const engine::Attributes& attributes) override;
   bool copy(void* to, const void* from, size_t bytes) override;
@@ -115,12 +116,14 @@ class Driver final : engine::Host, link::Receiver {
   void explain(wire::Qpn queue_pair, std::string_view cause) override;
 
   void handle_packet(const wire::Packet& packet) override;
-  void start_round(engine::LaneId lane) override { nic_->start_round(lane); }
-  bool round_is_over(engine::LaneId lane) override { return staged_.empty() && nic_->round_is_over(lane); }
+  void start_round(engine::TxQueueId tx_queue) override { nic_->start_round(tx_queue); }
+  bool round_is_over(engine::TxQueueId tx_queue) override {
+    return staged_.empty() && nic_->round_is_over(tx_queue);
+  }
   std::string describe() override;
   bool handle_fault_command(const link::FaultCommand& command) override;
-  void handle_lane_change(engine::LaneId lane, const engine::LaneConfig& config) override {
-    nic_->configure_lane(lane, config);
+  void handle_tx_queue_change(engine::TxQueueId tx_queue, const engine::TxQueueConfig& config) override {
+    nic_->configure_tx_queue(tx_queue, config);
   }
   void explain(std::string_view cause) override;
 

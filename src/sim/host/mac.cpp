@@ -7,7 +7,8 @@ Mac::Mac(NodeId host, Network& network, engine::Nic& nic, Paths& paths, Receiver
       nic_(nic),
       paths_(paths),
       strict_(only(network.scenario().strict_priorities) - 1),
-      pausable_lanes_(only(network.scenario().quirks.acks_ignore_pause ? kPriorities : kLanesPerPort) - 1),
+      pausable_tx_queues_(only(network.scenario().quirks.acks_ignore_pause ? kPriorities : kTxQueuesPerPort) -
+                          1),
       first_ack_bytes_(network.scenario().quirks.first_ack_bytes),
       sprays_(network.balancing().at_host != nullptr) {
   if (first_ack_bytes_ <= network.scenario().transport.mtu) first_ack_bytes_ = 0;
@@ -15,7 +16,7 @@ Mac::Mac(NodeId host, Network& network, engine::Nic& nic, Paths& paths, Receiver
     Port& far_end = network.port(opposite(id));
     far_end.receiver = &receiver;
     ports_.push_back(
-        {&network.port(id), &network.port(id), &far_end, network.port(id).index * kLanesPerPort});
+        {&network.port(id), &network.port(id), &far_end, network.port(id).index * kTxQueuesPerPort});
   }
 }
 
@@ -26,7 +27,8 @@ void Mac::handle_route_change() {
 
 void Mac::send_on_detour(HostPort& port, Port& exit, Frame frame, Picoseconds now) {
   network_.links().transmit(exit, frame, std::max(now, exit.free_at));
-  // A connection keeps its lanes, so they wait for the port that carries it, and heed that port's pauses.
+  // A connection keeps its transmit queues, so they wait for the port that carries it, and heed that port's
+  // pauses.
   port.own->free_at = exit.free_at;
   port.detour = &exit;
 }

@@ -9,12 +9,12 @@
 
 namespace verbena::sim {
 
-/// One of a host's ports, with the state of its lanes.
+/// One of a host's ports, with the state of its transmit queues.
 struct HostPort {
   Port* own = nullptr;
   Port* detour = nullptr;  ///< The port that last took a frame for it, since routes changed; else its own.
   Port* far_end = nullptr;
-  uint32_t first_lane = 0;
+  uint32_t first_tx_queue = 0;
   uint8_t last_data = 0;
   uint8_t last_ack = 0;
 
@@ -23,7 +23,7 @@ struct HostPort {
 };
 
 /// A host's media access control: it moves frames between the links and the engine. Whenever a port is
-/// free, it pulls one packet from the best lane that is not paused.
+/// free, it pulls one packet from the best transmit queue that is not paused.
 class Mac final : private engine::PacketSink {
  public:
   Mac(NodeId host, Network& network, engine::Nic& nic, Paths& paths, Receiver& receiver);
@@ -38,12 +38,12 @@ class Mac final : private engine::PacketSink {
   void receive(Frame frame, Picoseconds now);
 
   /// Bit p is priority p's data, and bit 8 + p its acknowledgements.
-  uint32_t ready_lanes(const HostPort& port) const;
+  uint32_t ready_tx_queues(const HostPort& port) const;
   /// The port's next frame, if the engine has one. It lasts until the next call.
   const Frame* pull(HostPort& port, Time now);
   void launch(HostPort& port, Frame frame, Picoseconds now);
-  /// The two halves of launch(), for a sender with paths of its own: where a frame from the lanes of `port`
-  /// is to leave, and once it is addressed, sending it there.
+  /// The two halves of launch(), for a sender with paths of its own: where a frame from the transmit queues
+  /// of `port` is to leave, and once it is addressed, sending it there.
   Port& exit_for(const HostPort& port, Frame frame, Paths& paths) const {
     return detours_ ? paths.exit_for(frame.buffer->packet, *port.own) : *port.own;
   }
@@ -66,11 +66,11 @@ class Mac final : private engine::PacketSink {
   Frame pulled_;
   uint32_t first_port_ = 0;  ///< Rotates, for ports that send by another.
   PrioritySet strict_;
-  uint32_t pausable_lanes_;
+  uint32_t pausable_tx_queues_;
   uint64_t first_ack_bytes_;
   uint8_t pulled_priority_ = 0;
   bool sprays_;
-  bool detours_ = false;  ///< Whether a frame may have to leave by another port than its lane's.
+  bool detours_ = false;  ///< Whether a frame may have to leave by another port than its transmit queue's.
 };
 
 inline constexpr ptrdiff_t kFramesPrefetched = 3;
@@ -108,20 +108,21 @@ inline void Mac::receive(Frame frame, Picoseconds now) {
   network_.frames().consume(frame);
 }
 
-inline uint32_t Mac::ready_lanes(const HostPort& port) const {
-  const uint32_t paused = (port.paused() | port.paused() << kPriorities) & pausable_lanes_;
-  return nic_.busy_lanes_from(engine::LaneId{port.first_lane}) & (only(kLanesPerPort) - 1) & ~paused;
+inline uint32_t Mac::ready_tx_queues(const HostPort& port) const {
+  const uint32_t paused = (port.paused() | port.paused() << kPriorities) & pausable_tx_queues_;
+  return nic_.busy_tx_queues_from(engine::TxQueueId{port.first_tx_queue}) & (only(kTxQueuesPerPort) - 1) &
+         ~paused;
 }
 
 inline const Frame* Mac::pull(HostPort& port, Time now) {
   room_packets = 1;
-  while (const uint32_t ready = ready_lanes(port)) {
+  while (const uint32_t ready = ready_tx_queues(port)) {
     const PrioritySet acknowledgements = ready >> kPriorities;
-    const uint32_t lane = acknowledgements != 0
-                              ? kPriorities + arbitrate(acknowledgements, strict_, port.last_ack)
-                              : arbitrate(ready, strict_, port.last_data);
-    pulled_priority_ = lane % kPriorities;
-    nic_.transmit(engine::LaneId{port.first_lane + lane}, *this, now);
+    const uint32_t tx_queue = acknowledgements != 0
+                                  ? kPriorities + arbitrate(acknowledgements, strict_, port.last_ack)
+                                  : arbitrate(ready, strict_, port.last_data);
+    pulled_priority_ = tx_queue % kPriorities;
+    nic_.transmit(engine::TxQueueId{port.first_tx_queue + tx_queue}, *this, now);
     if (room_packets == 0) return &pulled_;
   }
   return nullptr;
@@ -146,7 +147,7 @@ Picoseconds Mac::transmit(std::span<HostPort, kCount> ports, Picoseconds now) {
       launch(port, *frame, now);
       first_port_ = index;
     }
-    if (ready_lanes(port) != 0) due = std::min(due, port.own->free_at);
+    if (ready_tx_queues(port) != 0) due = std::min(due, port.own->free_at);
   }
   return due;
 }

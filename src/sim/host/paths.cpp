@@ -41,10 +41,10 @@ engine::Route Paths::find_route(wire::Qpn local, const wire::Path& path, uint32_
   if (network_.routes().ports_of(host_).empty()) return {};
   const FlowKey flow = key(local, path);
   const uint8_t priority = path.traffic_class >> 5;
-  const uint32_t ack_lane = kPriorities + network_.scenario().transport.ack_priority.value_or(priority);
-  const uint32_t first_lane = port_for(flow).index * kLanesPerPort;
-  return {.lane = engine::LaneId{first_lane + priority},
-          .ack_lane = engine::LaneId{first_lane + ack_lane},
+  const uint32_t ack_tx_queue = kPriorities + network_.scenario().transport.ack_priority.value_or(priority);
+  const uint32_t first_tx_queue = port_for(flow).index * kTxQueuesPerPort;
+  return {.tx_queue = engine::TxQueueId{first_tx_queue + priority},
+          .ack_tx_queue = engine::TxQueueId{first_tx_queue + ack_tx_queue},
           .peer_features = peer_features,
           .round_trip = std::max(path_size(network_, flow).round_trip, Duration(1)),
           .reordering = longest_overtaking(network_, flow)};

@@ -9,11 +9,11 @@
 
 namespace verbena::sim {
 
-/// Each port gives the NIC this many lanes: one for the data of each priority, then one for the
+/// Each port gives the NIC this many transmit queues: one for the data of each priority, then one for the
 /// acknowledgements of each.
-inline constexpr uint32_t kLanesPerPort = 2 * kPriorities;
+inline constexpr uint32_t kTxQueuesPerPort = 2 * kPriorities;
 
-/// How the packets of a host's queue pairs go: by which port and lanes, and through which switches.
+/// How the packets of a host's queue pairs go: by which port and transmit queues, and through which switches.
 class Paths {
  public:
   Paths(NodeId host, Network& network) : network_(network), host_(host) {}

@@ -66,7 +66,7 @@ Picoseconds Stalls::next_work(Picoseconds now) const {
   for (size_t index = 0; index < held_frames_.size(); ++index) {
     const HostPort& port = mac_.ports()[index];
     const HeldFrames& held = held_frames_[index];
-    const bool may_pull = held.size() < limit_ && mac_.ready_lanes(port) != 0;
+    const bool may_pull = held.size() < limit_ && mac_.ready_tx_queues(port) != 0;
     if (may_pull && (held.empty() || held.begin()->first > now)) next = std::min(next, port.own->free_at);
     if (held.empty()) continue;
     const auto& [ready, frame] = *held.begin();

@@ -6,7 +6,7 @@
 
 #include "core/base/units.hpp"
 #include "core/wire/framing.hpp"
-#include "nic/link/board.hpp"
+#include "nic/link/notices.hpp"
 #include "nic/link/rendezvous.hpp"
 #include "nic/link/udp/socket.hpp"
 #include "tools/doctor/checks.hpp"
@@ -21,8 +21,8 @@ Finding check_shared_memory() {
   if (const auto file = os::adopt(memfd_create("doctor", MFD_CLOEXEC), "make a memory file"); !file) {
     return {subject, kProblem, file.error().message, "allow memfd_create in the seccomp profile"};
   }
-  if (const auto board = nic::link::Board::open(); !board) {
-    return {subject, kProblem, board.error().message, "mount /proc"};
+  if (const auto notices = nic::link::Notices::open(); !notices) {
+    return {subject, kProblem, notices.error().message, "mount /proc"};
   }
   if (const auto listener = nic::link::listen_at_free_slot(); !listener) {
     return {subject, kProblem, listener.error().message,

@@ -41,13 +41,13 @@ class HostedSwitch final : multicast::SwitchHost {
   }
 
  private:
-  void send(const wire::Packet& packet, uint32_t lane) override {
+  void send(const wire::Packet& packet, uint32_t tx_queue) override {
     for (uint32_t index = 0; index < packet.count; ++index)
-      port_.send(wire::slice(packet, index), engine::LaneId{lane});
+      port_.send(wire::slice(packet, index), engine::TxQueueId{tx_queue});
   }
   multicast::PeerRoute route(wire::Qpn /*local*/, const wire::Path& path, wire::Qpn /*remote*/) override {
     const engine::Route route = port_.route(path);
-    return {.port = static_cast<uint32_t>(route.lane),
+    return {.port = static_cast<uint32_t>(route.tx_queue),
             .features = route.peer_features,
             .window_bytes = kFabricWindowBytes};
   }

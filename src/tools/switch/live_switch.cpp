@@ -80,8 +80,8 @@ void LiveSwitch::run(int stop) {
   }
 }
 
-nic::link::Outlet& LiveSwitch::open_outlet(engine::LaneId lane) {
-  nic::link::Outlet& outlet = port_->outlet(lane);
+nic::link::Outlet& LiveSwitch::open_outlet(engine::TxQueueId tx_queue) {
+  nic::link::Outlet& outlet = port_->outlet(tx_queue);
   if (&outlet != unflushed_ || outlet.room_packets == 0) {
     flush();
     outlet.begin(now_);
@@ -103,7 +103,7 @@ void LiveSwitch::send(const wire::Packet& packet, uint32_t port) {
     return;
   }
   for (uint32_t sent = 0; sent < packet.count;) {
-    nic::link::Outlet& outlet = open_outlet(engine::LaneId{port});
+    nic::link::Outlet& outlet = open_outlet(engine::TxQueueId{port});
     const uint32_t room = std::min(outlet.room_packets, outlet.room_bytes / std::max(packet.mtu, 1U));
     const uint32_t count = std::clamp(room, 1U, packet.count - sent);
     outlet.send(wire::slice(packet, sent, count));
@@ -112,9 +112,9 @@ void LiveSwitch::send(const wire::Packet& packet, uint32_t port) {
 }
 
 multicast::PeerRoute LiveSwitch::route(wire::Qpn /*local*/, const wire::Path& path, wire::Qpn remote) {
-  const engine::LaneId lane = port_->lane_to(path.destination, remote, now_);
-  const engine::LaneConfig& config = port_->lane_config(lane);
-  return {.port = static_cast<uint32_t>(lane),
+  const engine::TxQueueId tx_queue = port_->tx_queue_to(path.destination, remote, now_);
+  const engine::TxQueueConfig& config = port_->tx_queue_config(tx_queue);
+  return {.port = static_cast<uint32_t>(tx_queue),
           .window_bytes = config.window_bytes != 0 ? config.window_bytes : kRingWindowBytes,
           .packet_overhead = config.packet_overhead};
 }

@@ -22,7 +22,7 @@ class LiveSwitch final : multicast::SwitchHost, nic::link::Receiver {
 
  private:
   bool forward();
-  nic::link::Outlet& open_outlet(engine::LaneId lane);
+  nic::link::Outlet& open_outlet(engine::TxQueueId tx_queue);
   void flush();
 
   void handle_packet(const wire::Packet& packet) override { joiner_.add(packet); }

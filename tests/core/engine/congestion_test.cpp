@@ -66,9 +66,9 @@ TEST(Congestion, AWindowHoldsReadsAndStatelessConnections) {
   }
 }
 
-TEST(Congestion, ALanesWindowGrowsByWhatThePathHolds) {
+TEST(Congestion, ATxQueuesWindowGrowsByWhatThePathHolds) {
   Pair pair;
-  pair.a.nic.configure_lane({}, {.window_bytes = 50'000});
+  pair.a.nic.configure_tx_queue({}, {.window_bytes = 50'000});
   pair.network.delay = 100us;  // A round trip holds 1 MB.
   pair.connect();
   for (int i = 0; i < 6; ++i) move_bytes(pair, Verb::kWrite);

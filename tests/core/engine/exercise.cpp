@@ -182,8 +182,8 @@ class Run {
         nodes_[i]->context.host_jitter = pick<Duration>(random_, {0us, 100us});
       }
       if (random_.chance(0.5))
-        nodes_[i]->nic.configure_lane({}, {pick<uint64_t>(random_, {1, 6000, 50000}), 40,
-                                           pick(random_, {1U, 4U}), random_.chance(0.5)});
+        nodes_[i]->nic.configure_tx_queue({}, {pick<uint64_t>(random_, {1, 6000, 50000}), 40,
+                                               pick(random_, {1U, 4U}), random_.chance(0.5)});
     }
     network_.max_burst = pick(random_, {1U, 8U});
     network_.filter = setup.bug;

@@ -43,16 +43,16 @@ TEST(Recovery, GoBackNResendsAllThatFollowed) {
 }
 
 TEST(Recovery, ProbesAfterATimeOutDoNotFloodASlowPeer) {
-  constexpr LaneConfig kToABuffer{.window_bytes = 1 << 20, .probes_after_timeout = true};
+  constexpr TxQueueConfig kToABuffer{.window_bytes = 1 << 20, .probes_after_timeout = true};
   Pair slow(kGoBackN, kGoBackN);
-  slow.a.nic.configure_lane({}, kToABuffer);
+  slow.a.nic.configure_tx_queue({}, kToABuffer);
   slow.network.delay = 400ms;  // The round trip is longer than eight plain time-outs.
   transfer(slow, Verb::kWrite, {});
   EXPECT_EQ(slow.a.nic.counters().timeouts, 4U);
   EXPECT_EQ(slow.a.nic.counters().packets_resent, 8U);
 
   Pair reading(kGoBackN, kGoBackN);
-  reading.a.nic.configure_lane({}, kToABuffer);
+  reading.a.nic.configure_tx_queue({}, kToABuffer);
   reading.connect();
   reading.network.delay = 50ms;
   for (int i = 0; i < 10; ++i) reading.post(Verb::kRead, 10'000);
@@ -61,7 +61,7 @@ TEST(Recovery, ProbesAfterATimeOutDoNotFloodASlowPeer) {
   EXPECT_EQ(Nic::counters(*reading.b.queue_pair).bytes_sent, 120'000U);
 
   Pair lossy(kGoBackN, kGoBackN);
-  lossy.a.nic.configure_lane({}, kToABuffer);
+  lossy.a.nic.configure_tx_queue({}, kToABuffer);
   std::map<uint32_t, int> tail;
   for (uint32_t psn = 50; psn < 100; ++psn) tail[psn] = 1;
   transfer(lossy, Verb::kWrite, tail);

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/engine/scheduling/lane.hpp"
+#include "core/engine/scheduling/tx_queue.hpp"
 #include "nic/runtime/call_predictor.hpp"
 
 namespace verbena::nic::link {
@@ -64,21 +64,21 @@ struct EndlessSender final : engine::Sender {
   char name;
 };
 
-std::string turns_on(const engine::LaneConfig& config, uint32_t room) {
-  engine::Lanes lanes;
-  engine::Lane& lane = lanes[engine::LaneId{0}];
-  lane.config = config;
+std::string turns_on(const engine::TxQueueConfig& config, uint32_t room) {
+  engine::TxQueues tx_queues;
+  engine::TxQueue& tx_queue = tx_queues[engine::TxQueueId{0}];
+  tx_queue.config = config;
   EndlessSender first('a');
   EndlessSender second('b');
-  lane.wake(first);
-  lane.wake(second);
+  tx_queue.wake(first);
+  tx_queue.wake(second);
   TurnLog log;
   log.room_packets = room;
-  lane.transmit(log, engine::Arbitration::kEachBurst, {});
+  tx_queue.transmit(log, engine::Arbitration::kEachBurst, {});
   return log.senders;
 }
 
-TEST(Batching, ATurnLastsForTheLanesBatch) {
+TEST(Batching, ATurnLastsForTheTxQueuesBatch) {
   EXPECT_EQ(turns_on({}, 4), "abab");
   EXPECT_EQ(turns_on({.batch_packets = 32}, 65), std::string(32, 'a') + std::string(32, 'b') + 'a');
 }

@@ -9,7 +9,7 @@
 #include <deque>
 
 #include "core/base/random.hpp"
-#include "nic/link/board.hpp"
+#include "nic/link/notices.hpp"
 #include "nic/link/rendezvous.hpp"
 #include "nic/link/shm/ring.hpp"
 #include "os/mapping.hpp"
@@ -148,20 +148,20 @@ TEST(Ring, NeedsAFileThatCannotShrink) {
   EXPECT_TRUE(os::map_sealed_file(*os::make_sealed_file("right", 4096), 4096));
 }
 
-TEST(Board, ShowsNoticesUntilTheirOwnerGoes) {
-  Board board = *Board::open();
-  const Board::Topic topic = board.topic("test", {}, getpid());
-  ASSERT_TRUE(board.post(topic, 7));
-  EXPECT_EQ(board.find_foreign(topic), std::nullopt);
+TEST(Notices, ShowsNoticesUntilTheirOwnerGoes) {
+  Notices notices = *Notices::open();
+  const Notices::Topic topic = notices.topic("test", {}, getpid());
+  ASSERT_TRUE(notices.post(topic, 7));
+  EXPECT_EQ(notices.find_foreign(topic), std::nullopt);
   {
-    Board other = *Board::open();
+    Notices other = *Notices::open();
     ASSERT_TRUE(other.post(topic, 8) && other.post(topic, 0));
-    EXPECT_EQ(board.list(topic), (std::vector<uint32_t>{0, 7, 8}));
+    EXPECT_EQ(notices.list(topic), (std::vector<uint32_t>{0, 7, 8}));
     EXPECT_EQ(other.find_foreign(topic), 7);
   }
-  EXPECT_EQ(board.list(topic), std::vector<uint32_t>{7});
-  board.withdraw(topic, 7);
-  EXPECT_EQ(board.find(topic), std::nullopt);
+  EXPECT_EQ(notices.list(topic), std::vector<uint32_t>{7});
+  notices.withdraw(topic, 7);
+  EXPECT_EQ(notices.find(topic), std::nullopt);
 }
 
 TEST(Rendezvous, TurnsAwayAnotherUserAtBothEnds) {

@@ -28,10 +28,10 @@ Payload patterned(size_t size) {
 /// What one process has of the link.
 struct Station final : Receiver {
   explicit Station(uint8_t own_slot, const Config& config = {.mode = Mode::kUdp})
-      : slot(own_slot), board(Board::open().value()) {
+      : slot(own_slot), notices(Notices::open().value()) {
     const Addresses addresses = Addresses::discover(config.address).value();
     address = addresses.gids().front().address;
-    link = UdpLink::open(config, addresses, slot, board, counters).value();
+    link = UdpLink::open(config, addresses, slot, notices, counters).value();
   }
 
   void handle_packet(const wire::Packet& packet) override {
@@ -55,7 +55,7 @@ struct Station final : Receiver {
 
   uint8_t slot;
   wire::Address address;
-  Board board;
+  Notices notices;
   Counters counters;
   std::unique_ptr<UdpLink> link;
   std::vector<wire::Packet> packets;
@@ -178,12 +178,12 @@ TEST_F(Udp, CountsPacketsThatAreTooLargeForTheInterface) {
 TEST_F(Udp, AWindowFitsASmallSocketBuffer) {
   for (const uint32_t length : {8, 1024, 4096}) {
     Station station(1, {.mode = Mode::kUdp, .socket_buffer = 208 << 10, .offload = false});
-    const engine::LaneConfig lane = station.link->lane_config(station.address);
+    const engine::TxQueueConfig tx_queue = station.link->tx_queue_config(station.address);
     const Payload payload = patterned(length);
     wire::Packet packet = station.packet_for(station);
     packet.length = length;
     packet.payload = payload.data();
-    const size_t count = lane.window_bytes / (length + lane.packet_overhead) + 1;
+    const size_t count = tx_queue.window_bytes / (length + tx_queue.packet_overhead) + 1;
     for (size_t sent = 0; sent < count; ++sent) station.send(packet);
     station.receive(count);
     EXPECT_EQ(station.packets.size(), count);
@@ -257,9 +257,9 @@ TEST_F(Udp, SuggestsAnotherAddressWhenThePortIsTaken) {
   const os::Descriptor holder = plain_socket();
   const wire::SocketAddress name(kLoopback4, wire::kRocePort);
   ASSERT_EQ(bind(holder.get(), &name.any, name.size()), 0);
-  Board board = Board::open().value();
+  Notices notices = Notices::open().value();
   Counters counters;
-  const auto link = UdpLink::open({}, *Addresses::discover({}), 1, board, counters);
+  const auto link = UdpLink::open({}, *Addresses::discover({}), 1, notices, counters);
   ASSERT_FALSE(link);
   EXPECT_EQ(link.error().code, EADDRINUSE);
   EXPECT_NE(link.error().message.find("--address 127.0.0.2"), std::string::npos);

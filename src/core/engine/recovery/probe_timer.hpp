@@ -4,18 +4,18 @@
 
 #include "core/engine/config.hpp"
 #include "core/engine/recovery/round_trip.hpp"
-#include "core/engine/scheduling/lane.hpp"
+#include "core/engine/scheduling/tx_queue.hpp"
 
 namespace verbena::engine {
 
 /// Says when a silence calls for a probe: after a round trip and a margin, and then ever more slowly.
 ///
-/// A silence is a loss or a slow peer, and the lane's margin learns which is usual there. It starts at its
-/// largest, falls when packets prove to be lost, and rises when a probe proves needless.
+/// A silence is a loss or a slow peer, and the transmit queue's margin learns which is usual there. It starts
+/// at its largest, falls when packets prove to be lost, and rises when a probe proves needless.
 class ProbeTimer {
  public:
-  ProbeTimer(const RecoveryConfig& config, Lane& lane, Duration reordering)
-      : config_(config), margin_(lane.probe_margin), reordering_(reordering) {}
+  ProbeTimer(const RecoveryConfig& config, TxQueue& tx_queue, Duration reordering)
+      : config_(config), margin_(tx_queue.probe_margin), reordering_(reordering) {}
 
   Time deadline() const { return deadline_; }
   void restart(const RoundTrip& round_trip, Time now) {

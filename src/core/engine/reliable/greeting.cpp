@@ -9,16 +9,16 @@ constexpr uint8_t kMaxHelloRetries = 5;
 
 }  // namespace
 
-void send_hello(const QueuePair& queue_pair, Lane& lane, uint32_t features, bool is_answer) {
+void send_hello(const QueuePair& queue_pair, TxQueue& tx_queue, uint32_t features, bool is_answer) {
   const wire::Mad mad = wire::encode_hello({queue_pair.number, queue_pair.attributes.destination_qp, features,
                                             is_answer, queue_pair.attributes.responder_resources});
-  lane.append_control() = wire::management_packet(queue_pair.attributes.path, mad);
-  std::memcpy(lane.attach_payload(mad.size()), mad.data(), mad.size());
+  tx_queue.append_control() = wire::management_packet(queue_pair.attributes.path, mad);
+  std::memcpy(tx_queue.attach_payload(mad.size()), mad.data(), mad.size());
 }
 
 Greeting::Greeting(QueuePair& queue_pair, const Route& route, uint32_t own_features)
     : queue_pair_(queue_pair),
-      lane_(queue_pair.device.lanes[route.lane]),
+      tx_queue_(queue_pair.device.tx_queues[route.tx_queue]),
       own_features_(own_features),
       peer_features_(route.peer_features),
       // Holding a peer's state is the peer's to ask for, so alone it is no reason to speak.
@@ -27,7 +27,7 @@ Greeting::Greeting(QueuePair& queue_pair, const Route& route, uint32_t own_featu
   if (open_) say_hello(false);
 }
 
-void Greeting::say_hello(bool is_answer) { send_hello(queue_pair_, lane_, own_features_, is_answer); }
+void Greeting::say_hello(bool is_answer) { send_hello(queue_pair_, tx_queue_, own_features_, is_answer); }
 
 void Greeting::handle_hello(const wire::Hello& hello) {
   if (!peer_features_) peer_features_ = hello.features;

@@ -31,7 +31,7 @@ class Greeting {
   void say_hello(bool is_answer);
 
   QueuePair& queue_pair_;
-  Lane& lane_;
+  TxQueue& tx_queue_;
   uint32_t own_features_;
   std::optional<uint32_t> peer_features_;
   bool open_;
@@ -41,6 +41,6 @@ class Greeting {
 };
 
 /// Queues a hello from this queue pair to its peer.
-void send_hello(const QueuePair& queue_pair, Lane& lane, uint32_t features, bool is_answer);
+void send_hello(const QueuePair& queue_pair, TxQueue& tx_queue, uint32_t features, bool is_answer);
 
 }  // namespace verbena::engine

@@ -5,7 +5,7 @@ namespace verbena::engine {
 Notifier::Notifier(QueuePair& queue_pair) : Timed(queue_pair.device.timers), queue_pair_(queue_pair) {}
 
 wire::Packet& Notifier::append_notification() {
-  wire::Packet& packet = queue_pair_.device.lanes[queue_pair_.route().ack_lane].append_control();
+  wire::Packet& packet = queue_pair_.device.tx_queues[queue_pair_.route().ack_tx_queue].append_control();
   queue_pair_.address(packet);
   packet.opcode = wire::Opcode::kCongestionNotification;
   return packet;

@@ -23,8 +23,8 @@ bool answers_trim(const Replies::Reply& reply, const wire::Packet& request) {
 Replies::Replies(QueuePair& queue_pair, const Route& route)
     : Timed(queue_pair.device.timers),
       queue_pair_(queue_pair),
-      lane_(queue_pair.device.lanes[route.lane]),
-      ack_lane_(queue_pair.device.lanes[route.ack_lane]) {}
+      tx_queue_(queue_pair.device.tx_queues[route.tx_queue]),
+      ack_tx_queue_(queue_pair.device.tx_queues[route.ack_tx_queue]) {}
 
 bool Replies::full() const { return waiting_.size() >= kMaxWaitingReplies; }
 
@@ -55,12 +55,12 @@ void Replies::acknowledge(const Reply& reply, const wire::Packet& request, Time 
     if (!full() || reply.failure != Outcome::kDone) waiting_.push_back(echoing);
     return;
   }
-  wire::Packet* packet = may_replace(reply) ? ack_lane_.find_control(replaceable_position_) : nullptr;
+  wire::Packet* packet = may_replace(reply) ? ack_tx_queue_.find_control(replaceable_position_) : nullptr;
   if (packet == nullptr) {
-    packet = &ack_lane_.append_control();
-    replaceable_position_ = may_replace(reply) ? ack_lane_.last_control_position() : UINT64_MAX;
+    packet = &ack_tx_queue_.append_control();
+    replaceable_position_ = may_replace(reply) ? ack_tx_queue_.last_control_position() : UINT64_MAX;
     packet->entropy = request.entropy;
-    if (request.telemetry != nullptr) ack_lane_.attach_telemetry(*request.telemetry);
+    if (request.telemetry != nullptr) ack_tx_queue_.attach_telemetry(*request.telemetry);
   }
   fill(*packet, reply);
   packet->trimmed = answers_trim(reply, request);
@@ -79,7 +79,7 @@ void Replies::handle_notification(Time now) {
 }
 
 void Replies::handle_timer(Time /*now*/) {
-  if (!waiting_.empty()) lane_.wake(*this);
+  if (!waiting_.empty()) tx_queue_.wake(*this);
 }
 
 Psn Replies::end_of(const Reply& reply) const {
@@ -88,7 +88,7 @@ Psn Replies::end_of(const Reply& reply) const {
 
 void Replies::respond(const Reply& reply) {
   replaceable_position_ = UINT64_MAX;
-  lane_.wake(*this);
+  tx_queue_.wake(*this);
   const bool is_newest = waiting_.empty() || reply.psn - end_of(waiting_.back()) >= 0;
   for (size_t i = 0; !is_newest && i < waiting_.size(); ++i) {
     Reply& other = waiting_[i];

@@ -40,7 +40,7 @@ class Replies final : Sender, Timed {
   void handle_notification(Time now);
   bool full() const;
   void stop();
-  Lane& ack_lane() const { return ack_lane_; }
+  TxQueue& ack_tx_queue() const { return ack_tx_queue_; }
 
  private:
   Turn take_turn(PacketSink& sink, Time now) override;
@@ -53,11 +53,11 @@ class Replies final : Sender, Timed {
   Psn end_of(const Reply& reply) const;
 
   QueuePair& queue_pair_;
-  Lane& lane_;
-  Lane& ack_lane_;
+  TxQueue& tx_queue_;
+  TxQueue& ack_tx_queue_;
   Ring<Reply> waiting_;
   std::unique_ptr<congestion::Controller> pacer_;
-  uint64_t replaceable_position_ = UINT64_MAX;  ///< Of our last packet in the lane's control queue.
+  uint64_t replaceable_position_ = UINT64_MAX;  ///< Of our last packet in the transmit queue's control queue.
 };
 
 }  // namespace verbena::engine

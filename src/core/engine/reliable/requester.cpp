@@ -31,10 +31,10 @@ void describe_fetch(const Stream& stream, const Work& work, Span span, wire::Pac
 Requester::Requester(QueuePair& queue_pair, const Route& route)
     : Timed(queue_pair.device.timers),
       queue_pair_(queue_pair),
-      lane_(queue_pair.device.lanes[route.lane]),
+      tx_queue_(queue_pair.device.tx_queues[route.tx_queue]),
       stream_(queue_pair.sends, queue_pair.attributes.mtu),
       round_trip_(route.round_trip),
-      throttle_(lane_, stream_.mtu) {}
+      throttle_(tx_queue_, stream_.mtu) {}
 
 void Requester::start() {
   stream_.start(queue_pair_.attributes.send_psn);
@@ -58,7 +58,7 @@ void Requester::stop() {
   if (timer_.pauses(now)) return Turn::kIdle;
   wire::Packet packet;
   queue_pair_.address(packet);
-  return lane_.send_batch(*this, sink, [&] { return take_step(packet, sink, now); });
+  return tx_queue_.send_batch(*this, sink, [&] { return take_step(packet, sink, now); });
 }
 
 Turn Requester::take_step(wire::Packet& packet, PacketSink& sink, Time now) {
@@ -154,8 +154,8 @@ bool Requester::resend(wire::Packet& packet, PacketSink& sink, Time now) {
   Scoreboard& scoreboard = selective_->scoreboard;
   Span span = selective_->take_probe();
   if (span.empty()) {
-    // Resends take the place of what was lost, so the lane's window does not hold them. In MELO as published
-    // nothing does: no answer would open a window until they arrive.
+    // Resends take the place of what was lost, so the transmit queue's window does not hold them. In MELO as
+    // published nothing does: no answer would open a window until they arrive.
     const bool is_paper = queue_pair_.device.config.recovery.mode == Recovery::kMeloPaper;
     const uint64_t room = is_paper ? kMaxOutstandingSelective : throttle_.congestion_room();
     if (room == 0 || scoreboard.lost() == 0) return false;
@@ -319,7 +319,7 @@ void Requester::handle_timer(Time now) {
   const AckTimer::Verdict verdict = timer_.handle_timer(queue_pair_, now);
   if (!obey(verdict, Status::kRetryExceeded, now)) return;
   if (verdict == AckTimer::Verdict::kResend) {
-    probes_due_ = lane_.config.probes_after_timeout && !selective_ ? 2 : 0;
+    probes_due_ = tx_queue_.config.probes_after_timeout && !selective_ ? 2 : 0;
     throttle_.note_timeout(now);
     queue_pair_.device.host.handle_timeout(queue_pair_.number);
   }
@@ -349,8 +349,8 @@ void Requester::go_back(Time now) {
 void Requester::reschedule(Time now) {
   set_alarm(
       std::min({timer_.deadline(now), throttle_.deadline(), selective_ ? selective_->deadline() : kNever}));
-  // It may be among those that wait for the lane's window.
-  if (has_resends() && throttle_.waits_for_lane()) unlink();
+  // It may be among those that wait for the transmit queue's window.
+  if (has_resends() && throttle_.waits_for_tx_queue()) unlink();
   if (stream_.position != queue_pair_.sends.tail() || has_resends()) wake();
 }
 

@@ -20,7 +20,7 @@ class Requester final : Sender, Timed {
   Requester(QueuePair& queue_pair, const Route& route);
 
   void start();
-  void wake() { lane_.wake(*this); }
+  void wake() { tx_queue_.wake(*this); }
   void handle_answer(const wire::Packet& packet, Time now);
   void handle_notification(const wire::Packet& packet, Time now);
   void enable_selective(const Route& route);
@@ -66,10 +66,10 @@ class Requester final : Sender, Timed {
   bool stopped() const { return queue_pair_.state() == State::kError; }
 
   QueuePair& queue_pair_;
-  Lane& lane_;
+  TxQueue& tx_queue_;
   Stream stream_;
   uint32_t since_ack_request_ = 0;
-  uint8_t probes_due_ = 0;  ///< The oldest packet, then the newest. See LaneConfig::probes_after_timeout.
+  uint8_t probes_due_ = 0;  ///< The oldest packet, then the newest. See TxQueueConfig::probes_after_timeout.
   AckTimer timer_;
   RoundTrip round_trip_;
   Throttle throttle_;

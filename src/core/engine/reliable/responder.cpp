@@ -250,7 +250,8 @@ void Responder::stop(Time now) {
   if (failing_ || last_request_at_ <= now - device.config.linger) return;
   wire::Packet ack{.opcode = wire::Opcode::kAcknowledge, .psn = expected() - 1, .msn = msn_};
   queue_pair_.address(ack);
-  device.time_wait.keep({ack, &replies_.ack_lane(), atomics_, last_request_at_ + device.config.linger}, now);
+  device.time_wait.keep({ack, &replies_.ack_tx_queue(), atomics_, last_request_at_ + device.config.linger},
+                        now);
 }
 
 }  // namespace verbena::engine

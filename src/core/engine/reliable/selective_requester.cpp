@@ -22,7 +22,8 @@ SelectiveRequester::SelectiveRequester(QueuePair& queue_pair, const Route& route
       stream_(stream),
       round_trip_(round_trip),
       mode_(queue_pair.device.config.recovery.mode),
-      probe_timer_(queue_pair.device.config.recovery, queue_pair.device.lanes[route.lane], route.reordering) {
+      probe_timer_(queue_pair.device.config.recovery, queue_pair.device.tx_queues[route.tx_queue],
+                   route.reordering) {
   reset();
 }
 

@@ -15,10 +15,10 @@ struct Volume {
   uint64_t bytes = 0;
 };
 
-/// What holds a sender back: its share of the lane's window, and its congestion control.
+/// What holds a sender back: its share of the transmit queue's window, and its congestion control.
 class Throttle {
  public:
-  Throttle(Lane& lane, uint32_t mtu) : window_(lane), mtu_(mtu) {}
+  Throttle(TxQueue& tx_queue, uint32_t mtu) : window_(tx_queue), mtu_(mtu) {}
 
   void start(std::unique_ptr<congestion::Controller> controller, RoundTrip& round_trip);
   void stop() { window_.release(); }
@@ -37,8 +37,8 @@ class Throttle {
   }
   /// How many packets the windows still take.
   uint64_t room() const {
-    const uint64_t lane = window_.limited() ? window_.room(mtu_) : kUnlimited;
-    return controller_ ? std::min(lane, congestion_room()) : lane;
+    const uint64_t tx_queue = window_.limited() ? window_.room(mtu_) : kUnlimited;
+    return controller_ ? std::min(tx_queue, congestion_room()) : tx_queue;
   }
   uint64_t congestion_room() const;
   /// The most packets that may leave back to back.
@@ -46,7 +46,7 @@ class Throttle {
   /// The most packets that one READ request may ask for, if `depth` of them can be outstanding.
   uint64_t read_piece(uint64_t depth, const RoundTrip& round_trip) const;
 
-  bool waits_for_lane() const { return window_.limited(); }
+  bool waits_for_tx_queue() const { return window_.limited(); }
 
   const Volume& arrived() const { return arrived_; }
   void note_sent(Volume sent, Time now) {

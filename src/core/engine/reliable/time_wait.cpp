@@ -11,7 +11,7 @@ bool repeat_receipt(const TimeWait::Remains& remains, const wire::Packet& packet
       decode_receipt(packet).token != decode_receipt(remains.last_ack).token) {
     return false;
   }
-  remains.lane->append_control() = remains.last_ack;
+  remains.tx_queue->append_control() = remains.last_ack;
   return true;
 }
 
@@ -48,7 +48,7 @@ bool TimeWait::answer(const wire::Packet& packet, Time now) {
   } else if (opcode.operation != wire::Operation::kSend && opcode.operation != wire::Operation::kWrite) {
     return false;
   }
-  remains.lane->append_control() = answer;
+  remains.tx_queue->append_control() = answer;
   return true;
 }
 

@@ -6,7 +6,7 @@
 
 #include "core/base/ring.hpp"
 #include "core/engine/attributes.hpp"
-#include "core/engine/scheduling/lane.hpp"
+#include "core/engine/scheduling/tx_queue.hpp"
 
 namespace verbena::engine {
 
@@ -34,7 +34,7 @@ class TimeWait {
  public:
   struct Remains {
     wire::Packet last_ack;
-    Lane* lane = nullptr;
+    TxQueue* tx_queue = nullptr;
     AtomicResults atomics;
     Time until;
   };

@@ -17,10 +17,10 @@ Chain::Chain(ClientLink& link, Owner& owner, bool for_server)
     : Timed(link.queue_pair.device.timers),
       link_(link),
       owner_(owner),
-      lane_(link.queue_pair.device.lanes[link.route.lane]),
+      tx_queue_(link.queue_pair.device.tx_queues[link.route.tx_queue]),
       for_server_(for_server),
       timer_(link.queue_pair, link.route),
-      throttle_(lane_, link.queue_pair.attributes.mtu) {
+      throttle_(tx_queue_, link.queue_pair.attributes.mtu) {
   const QueuePair& queue_pair = link.queue_pair;
   throttle_.start(queue_pair.device.host.make_controller(queue_pair.number, queue_pair.attributes),
                   timer_.round_trip);

@@ -57,7 +57,7 @@ class Chain final : Sender, Timed {
 
   Chain(ClientLink& link, Owner& owner, bool for_server);
 
-  void wake() { lane_.wake(*this); }
+  void wake() { tx_queue_.wake(*this); }
   bool empty() const { return steps_.empty(); }
   void handle_answer(const wire::Packet& packet, const DataHeader& header, Time now);
   void go_back(Time now);
@@ -84,7 +84,7 @@ class Chain final : Sender, Timed {
 
   ClientLink& link_;
   Owner& owner_;
-  Lane& lane_;
+  TxQueue& tx_queue_;
   const bool for_server_;
   bool paused_ = false;
   bool probe_due_ = false;

@@ -11,13 +11,13 @@ ControlChannel::ControlChannel(QueuePair& queue_pair, const Route& route, wire::
     : Timed(queue_pair.device.timers),
       receipt{.token = token},
       queue_pair_(queue_pair),
-      lane_(queue_pair.device.lanes[route.lane]),
+      tx_queue_(queue_pair.device.tx_queues[route.tx_queue]),
       opcode_(opcode),
       timer_(queue_pair, route) {}
 
 uint64_t ControlChannel::push(const Message& message) {
   encode(message, outbox_.append());
-  lane_.wake(*this);
+  tx_queue_.wake(*this);
   return outbox_.tail_position();
 }
 
@@ -67,7 +67,7 @@ std::optional<Receipt> ControlChannel::handle_receipt(const wire::Packet& packet
     for (int32_t i = 0; i < taken; ++i) outbox_.pop_front();
     sequence_.acknowledge(outbox_.head_position());
     timer_.note_progress(delivered(), sequence_.highest > delivered(), now);
-    if (may_send()) lane_.wake(*this);
+    if (may_send()) tx_queue_.wake(*this);
   }
   if (theirs.gap && taken >= 0 && sequence_.gap_is_news()) {
     timer_.note_loss();
@@ -87,13 +87,13 @@ std::optional<Message> ControlChannel::offer(const wire::Packet& packet) {
   const int32_t ahead = packet.psn - receipt.next_message;
   receipt.gap = ahead > 0;
   owes_receipt_ = true;
-  lane_.wake(*this);
+  tx_queue_.wake(*this);
   return ahead == 0 ? message : std::nullopt;
 }
 
 void ControlChannel::go_back() {
   sequence_.go_back();
-  lane_.wake(*this);
+  tx_queue_.wake(*this);
 }
 
 void ControlChannel::rouse(Time now) {
@@ -111,10 +111,10 @@ void ControlChannel::stop(Time now) {
   unlink();
   cancel_alarm();
   const wire::Packet last = make_packet(kEventAck);
-  lane_.append_control() = last;
+  tx_queue_.append_control() = last;
   Device& device = queue_pair_.device;
   if (device.config.linger > Duration::zero()) {
-    device.time_wait.keep({last, &lane_, {}, now + device.config.linger}, now);
+    device.time_wait.keep({last, &tx_queue_, {}, now + device.config.linger}, now);
   }
 }
 

@@ -44,7 +44,7 @@ class ControlChannel final : Sender, Timed {
   wire::Packet make_packet(wire::Opcode opcode);
 
   QueuePair& queue_pair_;
-  Lane& lane_;
+  TxQueue& tx_queue_;
   wire::Opcode opcode_;
   bool owes_receipt_ = false;
   Ring<std::vector<std::byte>> outbox_;

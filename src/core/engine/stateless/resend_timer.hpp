@@ -17,7 +17,7 @@ class ResendTimer {
   ResendTimer(QueuePair& queue_pair, const Route& route)
       : round_trip(route.round_trip),
         queue_pair_(queue_pair),
-        probe_timer_(queue_pair.device.config.recovery, queue_pair.device.lanes[route.lane],
+        probe_timer_(queue_pair.device.config.recovery, queue_pair.device.tx_queues[route.tx_queue],
                      route.reordering) {}
 
   RoundTrip round_trip;

@@ -1,6 +1,6 @@
 #include "core/engine/stateless/roles.hpp"
 
-#include "core/engine/reliable/connection.hpp"
+#include "core/engine/reliable/reliable_transport.hpp"
 #include "core/engine/stateless/client.hpp"
 #include "core/engine/stateless/server_host.hpp"
 
@@ -27,7 +27,7 @@ std::unique_ptr<Transport> make_reliable_transport(QueuePair& queue_pair) {
   if (wanted && route.peer_features && becomes_server(queue_pair, *route.peer_features)) {
     return std::make_unique<ServerHost>(queue_pair);
   }
-  return std::make_unique<Connection>(queue_pair, route, wanted && !route.peer_features);
+  return std::make_unique<ReliableTransport>(queue_pair, route, wanted && !route.peer_features);
 }
 
 void deliver_hello(QueuePair& queue_pair, const wire::Hello& hello, Time now) {

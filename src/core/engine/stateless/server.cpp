@@ -21,10 +21,11 @@ MemoryAccess access_of(const wire::Packet& packet, const DataHeader& header) {
 
 }  // namespace
 
-Server::Server(const NicConfig& config, const KeyTable& keys, Lanes& lanes, Host& host, Counters& counters)
+Server::Server(const NicConfig& config, const KeyTable& keys, TxQueues& tx_queues, Host& host,
+               Counters& counters)
     : config_(config),
       keys_(keys),
-      lanes_(lanes),
+      tx_queues_(tx_queues),
       host_(host),
       counters_(counters),
       tokens_(config.secret),
@@ -134,20 +135,20 @@ void Server::answer(const wire::Packet& request, DataHeader& header, Verdict ver
   wire::Path path = request.path;
   std::swap(path.source, path.destination);
   path.hop_limit = wire::Path().hop_limit;
-  Lane& lane = lanes_[host_.route(request.destination_qp, path, header.client).lane];
+  TxQueue& tx_queue = tx_queues_[host_.route(request.destination_qp, path, header.client).tx_queue];
 
-  wire::Packet& packet = lane.append_control();
+  wire::Packet& packet = tx_queue.append_control();
   packet = {.path = path,
             .opcode = request.opcode == kPut ? kPutAnswer : kGetAnswer,
             .congestion_echo = request.congestion_experienced,
             .destination_qp = header.client,
             .psn = request.psn,
             .source_qp = request.destination_qp};
-  if (request.telemetry != nullptr) lane.attach_telemetry(*request.telemetry);
+  if (request.telemetry != nullptr) tx_queue.attach_telemetry(*request.telemetry);
   if (request.opcode == kGet && verdict == Verdict::kDone) {
     packet.length = header.length;
     if (bytes != nullptr && header.length > 0) {
-      std::byte* copy = lane.attach_payload(header.length);
+      std::byte* copy = tx_queue.attach_payload(header.length);
       if (!host_.copy(copy, bytes, header.length)) {
         // The buffer may hold another client's bytes.
         std::fill_n(copy, header.length, std::byte{0});

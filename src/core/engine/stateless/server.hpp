@@ -5,7 +5,7 @@
 #include "core/engine/config.hpp"
 #include "core/engine/counters.hpp"
 #include "core/engine/key_table.hpp"
-#include "core/engine/scheduling/lane.hpp"
+#include "core/engine/scheduling/tx_queue.hpp"
 #include "core/engine/stateless/recent_packets.hpp"
 #include "core/engine/stateless/tokens.hpp"
 
@@ -15,7 +15,7 @@ namespace verbena::engine::stateless {
 /// reach a queue pair, and its size is fixed.
 class Server {
  public:
-  Server(const NicConfig& config, const KeyTable& keys, Lanes& lanes, Host& host, Counters& counters);
+  Server(const NicConfig& config, const KeyTable& keys, TxQueues& tx_queues, Host& host, Counters& counters);
 
   void handle_request(const wire::Packet& packet);
 
@@ -42,7 +42,7 @@ class Server {
 
   const NicConfig& config_;
   const KeyTable& keys_;
-  Lanes& lanes_;
+  TxQueues& tx_queues_;
   Host& host_;
   Counters& counters_;
   Tokens tokens_;

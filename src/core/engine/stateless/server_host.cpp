@@ -11,7 +11,7 @@ namespace {
 Server& server_of(Device& device) {
   if (!device.stateless_server) {
     device.stateless_server =
-        std::make_unique<Server>(device.config, device.keys, device.lanes, device.host, device.counters);
+        std::make_unique<Server>(device.config, device.keys, device.tx_queues, device.host, device.counters);
   }
   return *device.stateless_server;
 }
@@ -24,7 +24,7 @@ ServerHost::ServerHost(QueuePair& queue_pair)
       server_(server_of(queue_pair.device)),
       identity_{queue_pair.number, queue_pair.attributes.destination_qp,
                 queue_pair.attributes.path.destination, server_.next_incarnation()},
-      lane_(queue_pair.device.lanes[queue_pair.route().lane]),
+      tx_queue_(queue_pair.device.tx_queues[queue_pair.route().tx_queue]),
       channel_(queue_pair, queue_pair.route(), kWorkRequest,
                server_.tokens().tag(identity_, Right::kQueues)) {
   ++queue_pair.device.counters.stateless_connections;
@@ -50,7 +50,7 @@ void ServerHost::handle_modified(Time /*now*/) {
 }
 
 void ServerHost::handle_hello(const wire::Hello& hello, Time now) {
-  if (!hello.is_answer) send_hello(queue_pair_, lane_, wire::kWantsStateless, true);
+  if (!hello.is_answer) send_hello(queue_pair_, tx_queue_, wire::kWantsStateless, true);
   channel_.rouse(now);
 }
 

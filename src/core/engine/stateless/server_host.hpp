@@ -49,7 +49,7 @@ class ServerHost final : public Transport, Timed {
   QueuePair& queue_pair_;
   Server& server_;
   const Identity identity_;
-  Lane& lane_;
+  TxQueue& tx_queue_;
   ControlChannel channel_;
   uint8_t granted_access_ = 0;
   uint32_t requests_done_ = 0;

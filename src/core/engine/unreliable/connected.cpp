@@ -6,7 +6,7 @@ namespace verbena::engine {
 
 UnreliableConnection::UnreliableConnection(QueuePair& queue_pair)
     : queue_pair_(queue_pair),
-      lane_(queue_pair.device.lanes[queue_pair.route().lane]),
+      tx_queue_(queue_pair.device.tx_queues[queue_pair.route().tx_queue]),
       placement_(queue_pair),
       expected_(queue_pair.attributes.receive_psn) {}
 

@@ -11,7 +11,7 @@ class UnreliableConnection final : public Transport, Sender {
   explicit UnreliableConnection(QueuePair& queue_pair);
 
   void start_sending(Time /*now*/) override { next_psn_ = queue_pair_.attributes.send_psn; }
-  void handle_send_posted(Time /*now*/) override { lane_.wake(*this); }
+  void handle_send_posted(Time /*now*/) override { tx_queue_.wake(*this); }
   void handle_packet(const wire::Packet& packet, Time now) override;
   void stop(Time now) override;
   void report_progress(Psn& send, Psn& receive) const override;
@@ -20,7 +20,7 @@ class UnreliableConnection final : public Transport, Sender {
   Turn take_turn(PacketSink& sink, Time now) override;
 
   QueuePair& queue_pair_;
-  Lane& lane_;
+  TxQueue& tx_queue_;
   Placement placement_;
   Psn next_psn_;
   Psn expected_;

@@ -44,7 +44,8 @@ void DatagramTransport::queue_next() {
   if (!alone() || !queue_pair_.has_waiting_send()) return;
   Device& device = queue_pair_.device;
   const DatagramTarget& target = queue_pair_.sends.front().datagram();
-  device.lanes[device.host.route(queue_pair_.number, target.path, target.queue_pair).lane].wake(*this);
+  device.tx_queues[device.host.route(queue_pair_.number, target.path, target.queue_pair).tx_queue].wake(
+      *this);
 }
 
 Turn DatagramTransport::take_turn(PacketSink& sink, Time now) {

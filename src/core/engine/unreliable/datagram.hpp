@@ -16,7 +16,7 @@ class DatagramTransport final : public Transport, Sender {
   void report_progress(Psn& send, Psn& /*receive*/) const override { send = next_psn_; }
 
  private:
-  /// Waits for a turn on the lane of the oldest request's destination.
+  /// Waits for a turn on the transmit queue of the oldest request's destination.
   void queue_next();
   Turn take_turn(PacketSink& sink, Time now) override;
   Status send(const Work& work, PacketSink& sink);

@@ -33,17 +33,17 @@ uint8_t addressed_slot(const wire::Packet& packet) {
   return load_big<1>(packet.payload + wire::kMadSteeringOffset);
 }
 
-Steering::Steering(int socket, const wire::Address& address, uint8_t slot, Board& board)
+Steering::Steering(int socket, const wire::Address& address, uint8_t slot, Notices& notices)
     : socket_(socket),
       address_(address),
-      board_(&board),
-      topic_(board.topic("udp place", address)),
+      notices_(&notices),
+      topic_(notices.topic("udp place", address)),
       self_{slot, kUnknownPlace} {
   move_to(kUnknownPlace);
 }
 
 Steering::~Steering() {
-  if (board_ != nullptr) board_->withdraw(topic_, place_notice(self_.slot, self_.place));
+  if (notices_ != nullptr) notices_->withdraw(topic_, place_notice(self_.slot, self_.place));
 }
 
 void Steering::handle_probe(const wire::Packet& probe) {
@@ -74,7 +74,7 @@ std::vector<wire::Packet> Steering::review(Time now) {
 
 std::vector<Steering::Member> Steering::read_members() const {
   std::vector<Member> members;
-  for (const uint32_t notice : board_->list(topic_)) {
+  for (const uint32_t notice : notices_->list(topic_)) {
     const Member member{static_cast<uint8_t>(notice >> 9), static_cast<uint8_t>(notice >> 1)};
     if (members.empty() || members.back().slot != member.slot) members.push_back(member);
   }
@@ -83,8 +83,8 @@ std::vector<Steering::Member> Steering::read_members() const {
 
 void Steering::move_to(uint8_t place) {
   // Without the notice, packets reach this process by being handed on.
-  (void)board_->post(topic_, place_notice(self_.slot, place));
-  if (place != self_.place) board_->withdraw(topic_, place_notice(self_.slot, self_.place));
+  (void)notices_->post(topic_, place_notice(self_.slot, place));
+  if (place != self_.place) notices_->withdraw(topic_, place_notice(self_.slot, self_.place));
   self_.place = place;
 }
 

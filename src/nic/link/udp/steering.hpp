@@ -5,7 +5,7 @@
 
 #include "core/base/time.hpp"
 #include "core/wire/packet.hpp"
-#include "nic/link/board.hpp"
+#include "nic/link/notices.hpp"
 
 namespace verbena::nic::link::udp {
 
@@ -16,11 +16,12 @@ uint8_t addressed_slot(const wire::Packet& packet);
 ///
 /// The sockets of an SO_REUSEPORT group stand in an array, and a classic BPF program picks a place in it.
 /// Nothing tells a socket its place, and the last one moves when another closes. So each process posts its
-/// slot and place on the board, and whoever doubts them takes a census: one probe to each place. A process
-/// that learns a new place from its probe posts it, and installs a program made from the board.
+/// slot and place on the notice table, and whoever doubts them takes a census: one probe to each place. A
+/// process that learns a new place from its probe posts it, and installs a program made from the notice
+/// table.
 class Steering {
  public:
-  Steering(int socket, const wire::Address& address, uint8_t slot, Board& board);
+  Steering(int socket, const wire::Address& address, uint8_t slot, Notices& notices);
   ~Steering();
   Steering(const Steering&) = delete;
   Steering& operator=(const Steering&) = delete;
@@ -37,7 +38,7 @@ class Steering {
   std::vector<wire::Packet> review(Time now);
 
   /// In a forked child: the notice is the parent's.
-  void abandon() { board_ = nullptr; }
+  void abandon() { notices_ = nullptr; }
 
  private:
   static constexpr uint32_t kProbePrefix = 0xff00;
@@ -55,8 +56,8 @@ class Steering {
 
   int socket_;
   wire::Address address_;
-  Board* board_;
-  Board::Topic topic_;
+  Notices* notices_;
+  Notices::Topic topic_;
   Member self_;
   std::vector<Member> members_;
   bool doubted_ = true;

@@ -32,7 +32,7 @@ UdpLink::UdpLink(const Config& config, uint8_t slot, Counters& counters, bool se
     : config_(config), slot_(slot), counters_(counters), intake_(counters), batch_(segmentation, counters) {}
 
 Result<std::unique_ptr<UdpLink>> UdpLink::open(const Config& config, const Addresses& addresses, uint8_t slot,
-                                               Board& board, Counters& counters) {
+                                               Notices& notices, Counters& counters) {
   auto poller = os::adopt(epoll_create1(EPOLL_CLOEXEC), "create an epoll descriptor");
   if (!poller) return failure_of(poller);
   const Gid& first = addresses.gids().front();
@@ -53,7 +53,7 @@ Result<std::unique_ptr<UdpLink>> UdpLink::open(const Config& config, const Addre
     }
   }
   for (const auto& endpoint : link->endpoints_) {
-    endpoint->steering.emplace(endpoint->socket.get(), endpoint->gid, slot, board);
+    endpoint->steering.emplace(endpoint->socket.get(), endpoint->gid, slot, notices);
   }
   link->review_steering(os::now());
   return link;
@@ -74,7 +74,7 @@ Result<> UdpLink::add_endpoint(const wire::Address& gid, const Gid& bound, Resul
   return {};
 }
 
-engine::LaneConfig UdpLink::lane_config(const wire::Address& /*destination*/) const {
+engine::TxQueueConfig UdpLink::tx_queue_config(const wire::Address& /*destination*/) const {
   return {.window_bytes = window_for_socket(socket_bytes_),
           .packet_overhead = kSocketPacketOverhead,
           .batch_packets = kBatchPackets,

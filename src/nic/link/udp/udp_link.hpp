@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "nic/link/addresses.hpp"
-#include "nic/link/board.hpp"
 #include "nic/link/config.hpp"
 #include "nic/link/counters.hpp"
+#include "nic/link/notices.hpp"
 #include "nic/link/outlet.hpp"
 #include "nic/link/receiver.hpp"
 #include "nic/link/udp/batch.hpp"
@@ -22,12 +22,12 @@ namespace verbena::nic::link {
 /// receiver like any other, to be handed on.
 class UdpLink final : public Outlet {
  public:
-  /// EADDRINUSE if another user has the port. `board` and `counters` must outlive the link.
+  /// EADDRINUSE if another user has the port. `notices` and `counters` must outlive the link.
   static Result<std::unique_ptr<UdpLink>> open(const Config& config, const Addresses& addresses, uint8_t slot,
-                                               Board& board, Counters& counters);
+                                               Notices& notices, Counters& counters);
 
   /// A window that a peer's socket can hold, if it is like ours.
-  engine::LaneConfig lane_config(const wire::Address& destination) const;
+  engine::TxQueueConfig tx_queue_config(const wire::Address& destination) const;
 
   void begin(Time now) override;
   bool send(const wire::Packet& packet) override;

@@ -17,12 +17,12 @@ namespace verbena::nic::link {
 ///
 /// A notice is a read lock on one byte of the namespace's own inode: the topic is the top of its offset, and
 /// the value the rest. The kernel takes it down when its process ends, however that happens.
-class Board {
+class Notices {
  public:
   enum class Topic : uint64_t {};
   static constexpr uint32_t kMaxValue = (1 << 24) - 2;
 
-  static Result<Board> open();
+  static Result<Notices> open();
   Topic topic(std::string_view name, const wire::Address& address = {}, uint64_t number = 0) const;
 
   Result<> post(Topic topic, uint32_t value);

@@ -1,10 +1,10 @@
-#include "core/engine/reliable/connection.hpp"
+#include "core/engine/reliable/reliable_transport.hpp"
 
 #include "core/engine/features.hpp"
 
 namespace verbena::engine {
 
-Connection::Connection(QueuePair& queue_pair, const Route& route, bool would_serve)
+ReliableTransport::ReliableTransport(QueuePair& queue_pair, const Route& route, bool would_serve)
     : Timed(queue_pair.device.timers),
       queue_pair_(queue_pair),
       role_(would_serve ? Role::kWouldServe : Role::kUnused),
@@ -15,7 +15,7 @@ Connection::Connection(QueuePair& queue_pair, const Route& route, bool would_ser
   queue_pair.device.stateful_connections += !would_serve;
 }
 
-void Connection::stay_stateful(Time now) {
+void ReliableTransport::stay_stateful(Time now) {
   if (role_ != Role::kWouldServe) return;
   role_ = Role::kUnused;
   ++queue_pair_.device.stateful_connections;
@@ -24,7 +24,7 @@ void Connection::stay_stateful(Time now) {
   if (queue_pair_.has_waiting_send()) requester_.wake();
 }
 
-void Connection::apply_features() {
+void ReliableTransport::apply_features() {
   const uint32_t common = greeting_.own_features() & *greeting_.peer_features();
   if ((common & wire::kSelectiveRecovery) == 0) return;
   ++queue_pair_.device.counters.selective_connections;
@@ -33,26 +33,26 @@ void Connection::apply_features() {
   responder_.enable_selective(route, (common & wire::kSelectiveAcks) != 0);
 }
 
-void Connection::handle_hello(const wire::Hello& hello, Time now) {
+void ReliableTransport::handle_hello(const wire::Hello& hello, Time now) {
   stay_stateful(now);
   const bool is_news = !greeting_.peer_features();
   greeting_.handle_hello(hello);
   if (is_news) apply_features();
 }
 
-void Connection::handle_timer(Time now) {
+void ReliableTransport::handle_timer(Time now) {
   set_alarm(greeting_.retry(now));
   if (!greeting_.open()) stay_stateful(now);
 }
 
-void Connection::start_sending(Time /*now*/) { requester_.start(); }
+void ReliableTransport::start_sending(Time /*now*/) { requester_.start(); }
 
-void Connection::handle_send_posted(Time now) {
+void ReliableTransport::handle_send_posted(Time now) {
   if (greeting_.open()) set_alarm(greeting_.note_traffic(now));
   if (role_ != Role::kWouldServe) requester_.wake();
 }
 
-void Connection::handle_packet(const wire::Packet& packet, Time now) {
+void ReliableTransport::handle_packet(const wire::Packet& packet, Time now) {
   if (role_ == Role::kWouldServe) [[unlikely]] {
     dropped_request_ |= wire::info(packet.opcode).is_request();
     return set_alarm(greeting_.note_traffic(now));
@@ -72,19 +72,19 @@ void Connection::handle_packet(const wire::Packet& packet, Time now) {
   responder_.handle_request(packet, now);
 }
 
-void Connection::notify(const wire::Packet& packet, Time now) {
+void ReliableTransport::notify(const wire::Packet& packet, Time now) {
   if (!notifier_) notifier_ = std::make_unique<Notifier>(queue_pair_);
   notifier_->handle_packet(packet, now);
 }
 
-void Connection::handle_notification(const wire::Packet& packet, Time now) {
+void ReliableTransport::handle_notification(const wire::Packet& packet, Time now) {
   queue_pair_.device.counters.cnps_received += packet.demand == 0;
   requester_.handle_notification(packet, now);
   // A peer like us slows its READs down itself.
   if (requester_.is_controlled() && !greeting_.peer_features()) responder_.slow_responses(now);
 }
 
-void Connection::stop(Time now) {
+void ReliableTransport::stop(Time now) {
   cancel_alarm();
   notifier_.reset();
   queue_pair_.device.stateful_connections -= role_ != Role::kWouldServe;
@@ -92,7 +92,7 @@ void Connection::stop(Time now) {
   responder_.stop(now);
 }
 
-void Connection::report_progress(Psn& send, Psn& receive) const {
+void ReliableTransport::report_progress(Psn& send, Psn& receive) const {
   send = requester_.next_psn();
   receive = responder_.expected();
 }

@@ -17,7 +17,7 @@ enum class Turn : uint8_t {
   kIdle,        ///< Nothing to send until it wakes itself.
   kMore,        ///< More to send.
   kMidMessage,  ///< More of the same message to send.
-  kNeedsWindow  ///< More to send when the lane's window opens.
+  kNeedsWindow  ///< More to send when the transmit queue's window opens.
 };
 
 /// A node of a circular list, alone when it is in none.
@@ -46,7 +46,7 @@ class Link {
   Link* next_ = this;
 };
 
-/// Something that takes turns on a lane: a requester, or a responder with READs to answer.
+/// Something that takes turns on a transmit queue: a requester, or a responder with READs to answer.
 class Sender : public Link {
  public:
   /// Sends at most one burst, or one batch. The sink has room for a packet.
@@ -56,13 +56,13 @@ class Sender : public Link {
   ~Sender() = default;
 };
 
-/// Decides what leaves next on one lane: finished control packets first, then senders in turn.
-class Lane {
+/// Decides what leaves next on one transmit queue: finished control packets first, then senders in turn.
+class TxQueue {
  public:
-  /// `busy` is the word of Lanes that has this lane's bit.
-  Lane(LaneId id, uint64_t& busy) : bit_(uint64_t{1} << static_cast<uint32_t>(id) % 64), busy_(busy) {}
+  /// `busy` is the word of TxQueues that has this transmit queue's bit.
+  TxQueue(TxQueueId id, uint64_t& busy) : bit_(uint64_t{1} << static_cast<uint32_t>(id) % 64), busy_(busy) {}
 
-  LaneConfig config;
+  TxQueueConfig config;
   Duration probe_margin = Duration::max();  ///< What its senders have learnt; see ProbeTimer.
 
   /// Gives the sender a turn, unless it already waits for one.
@@ -72,8 +72,8 @@ class Lane {
     mark_busy();
   }
 
-  /// Queues a control packet that has no payload, for the caller to fill in. When the lane has been stuck
-  /// for so long that the queue is full, the oldest is lost, as it might be on the wire.
+  /// Queues a control packet that has no payload, for the caller to fill in. When the transmit queue has been
+  /// stuck for so long that the queue is full, the oldest is lost, as it might be on the wire.
   wire::Packet& append_control();
   /// Makes the packet just appended carry a copy of `telemetry`, or `length` bytes for the caller to fill in.
   void attach_telemetry(const wire::Telemetry& telemetry);
@@ -137,29 +137,29 @@ class Lane {
   RoundEnd round_end_;
 };
 
-class Lanes {
+class TxQueues {
  public:
-  /// A lane comes into being when it is first named.
-  Lane& operator[](LaneId id) {
-    Lane* lane = find(id);
-    return lane != nullptr ? *lane : create(id);
+  /// A transmit queue comes into being when it is first named.
+  TxQueue& operator[](TxQueueId id) {
+    TxQueue* tx_queue = find(id);
+    return tx_queue != nullptr ? *tx_queue : create(id);
   }
-  Lane* find(LaneId id) const {
+  TxQueue* find(TxQueueId id) const {
     const auto index = static_cast<size_t>(id);
-    return index < lanes_.size() ? lanes_[index].get() : nullptr;
+    return index < tx_queues_.size() ? tx_queues_[index].get() : nullptr;
   }
-  std::span<const LaneId> busy();
-  uint64_t busy_from(LaneId id) const {
+  std::span<const TxQueueId> busy();
+  uint64_t busy_from(TxQueueId id) const {
     const auto index = static_cast<size_t>(id);
     return index / 64 < busy_.size() ? *busy_[index / 64] >> index % 64 : 0;
   }
 
  private:
-  Lane& create(LaneId id);
+  TxQueue& create(TxQueueId id);
 
-  std::vector<std::unique_ptr<Lane>> lanes_;
-  std::vector<std::unique_ptr<uint64_t>> busy_;  ///< A bit for each lane that may have packets.
-  std::vector<LaneId> reported_;
+  std::vector<std::unique_ptr<TxQueue>> tx_queues_;
+  std::vector<std::unique_ptr<uint64_t>> busy_;  ///< A bit for each transmit queue that may have packets.
+  std::vector<TxQueueId> reported_;
 };
 
 }  // namespace verbena::engine

@@ -1,4 +1,4 @@
-#include "core/engine/scheduling/lane.hpp"
+#include "core/engine/scheduling/tx_queue.hpp"
 
 #include <bit>
 
@@ -10,7 +10,7 @@ constexpr size_t kMaxControlPayloads = 1 << 12;
 
 }  // namespace
 
-wire::Packet& Lane::append_control() {
+wire::Packet& TxQueue::append_control() {
   while (control_.size() == kMaxControlPackets || payloads_.size() == kMaxControlPayloads) pop_control();
   mark_busy();
   wire::Packet& packet = control_.append();
@@ -18,7 +18,7 @@ wire::Packet& Lane::append_control() {
   return packet;
 }
 
-void Lane::attach_telemetry(const wire::Telemetry& telemetry) {
+void TxQueue::attach_telemetry(const wire::Telemetry& telemetry) {
   wire::Telemetry& copy = telemetry_.append();
   copy.hop_count = std::min(telemetry.hop_count, wire::Telemetry::kMaxHops);
   std::copy_n(telemetry.hops.begin(), copy.hop_count, copy.hops.begin());
@@ -26,7 +26,7 @@ void Lane::attach_telemetry(const wire::Telemetry& telemetry) {
   control_.back().telemetry = &copy;
 }
 
-std::byte* Lane::attach_payload(uint32_t length) {
+std::byte* TxQueue::attach_payload(uint32_t length) {
   if (length == 0) return nullptr;
   std::vector<std::byte>& buffer = payloads_.append();
   buffer.resize(length);
@@ -35,13 +35,13 @@ std::byte* Lane::attach_payload(uint32_t length) {
   return buffer.data();
 }
 
-void Lane::pop_control() {
+void TxQueue::pop_control() {
   if (control_.front().payload != nullptr) payloads_.pop_front();
   if (control_.front().telemetry != nullptr) telemetry_.pop_front();
   control_.pop_front();
 }
 
-void Lane::transmit(PacketSink& sink, Arbitration arbitration, Time now) {
+void TxQueue::transmit(PacketSink& sink, Arbitration arbitration, Time now) {
   while (sink.room_packets > 0) {
     if (!control_.empty()) {
       wire::Packet& packet = control_.front();
@@ -67,21 +67,21 @@ void Lane::transmit(PacketSink& sink, Arbitration arbitration, Time now) {
   busy_ = (busy_ & ~bit_) | (has_packets() ? bit_ : 0);
 }
 
-Lane& Lanes::create(LaneId id) {
+TxQueue& TxQueues::create(TxQueueId id) {
   const auto index = static_cast<size_t>(id);
-  if (index >= lanes_.size()) lanes_.resize(index + 1);
+  if (index >= tx_queues_.size()) tx_queues_.resize(index + 1);
   while (busy_.size() <= index / 64) busy_.push_back(std::make_unique<uint64_t>());
-  lanes_[index] = std::make_unique<Lane>(id, *busy_[index / 64]);
-  return *lanes_[index];
+  tx_queues_[index] = std::make_unique<TxQueue>(id, *busy_[index / 64]);
+  return *tx_queues_[index];
 }
 
-std::span<const LaneId> Lanes::busy() {
+std::span<const TxQueueId> TxQueues::busy() {
   reported_.clear();
   for (size_t word = 0; word < busy_.size(); ++word) {
     for (uint64_t bits = *busy_[word]; bits != 0; bits &= bits - 1) {
       const size_t index = 64 * word + std::countr_zero(bits);
-      if (lanes_[index]->has_packets()) {
-        reported_.push_back(static_cast<LaneId>(index));
+      if (tx_queues_[index]->has_packets()) {
+        reported_.push_back(static_cast<TxQueueId>(index));
       } else {
         *busy_[word] &= ~(uint64_t{1} << index % 64);
       }

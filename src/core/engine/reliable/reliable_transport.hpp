@@ -8,10 +8,10 @@
 namespace verbena::engine {
 
 /// RC with its state in this NIC: a requester, a responder, and the greeting that chooses their recovery.
-class Connection final : public Transport, Timed {
+class ReliableTransport final : public Transport, Timed {
  public:
   /// One that would serve without state holds all traffic back until the greeting is over.
-  Connection(QueuePair& queue_pair, const Route& route, bool would_serve);
+  ReliableTransport(QueuePair& queue_pair, const Route& route, bool would_serve);
 
   void start_sending(Time now) override;
   void handle_send_posted(Time now) override;
