@@ -97,8 +97,9 @@ def write_results(results: dict[str, Record], out: Path, docs: bool) -> None:
     (out / "results.md").write_text("\n".join(blocks.values()))
     if docs:
         report.refresh_page(programs.ROOT / "docs/reference/performance.md", blocks)
-        report.refresh_page(programs.ROOT / "README.md", {name: report.headlines(results[name], ids)
-                                                          for name, ids in HEADLINES.items() if name in results})
+        headlines = {name: report.headlines(results[name], ids)
+                     for name, ids in HEADLINES.items() if name in results}
+        report.refresh_page(programs.ROOT / "README.md", headlines)
     if PLOTTED_SECTION in results:
         for path in [out / "results.svg"] + [programs.ROOT / "docs/reference/performance.svg"] * docs:
             path.write_text(plot.svg(results[PLOTTED_SECTION]["rows"]))

@@ -112,8 +112,9 @@ SECTION = Section(
     "The simulator",
     "CPU time of `verbena sim` on one core, with reading and writing its files. To time a peer in the same "
     "run, put its shell command in `VERBENA_NS3_COMMAND` or `VERBENA_HTSIM_COMMAND`; it runs in a copy of "
-    "the case's folder from `tests/sim/input/ns3-reference`. Otherwise the row uses a baseline that was recorded "
-    "on an AMD EPYC (Zen 5), and says so; on another processor that ratio is only a guide. htsim ran the "
+    "the case's folder from `tests/sim/input/ns3-reference`. Otherwise the row uses a baseline that was "
+    "recorded on an AMD EPYC (Zen 5), and says so; on another processor that ratio is only a guide. "
+    "htsim ran the "
     "same flows as RoCE without congestion control. The large runs send flows of 30 KB at 30% load through a "
     "fat tree. `VERBENA_HTSIM_UEC` names the program `htsim_uec` of uet-htsim, for the row with NSCC.",
     rows, order=70, isolated=False)

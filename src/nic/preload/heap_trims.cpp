@@ -115,7 +115,7 @@ constinit WatchedHeaps watched_heaps;
 class Residence {
  public:
   explicit Residence(AddressRange range)
-      : range_(range), before_(range.size() / os::page_bytes()), after_(before_.size()) {
+      : range_(range), before_(range.size() / os::page_bytes(), 0), after_(before_) {
     mincore(range_.start(), range_.size(), before_.data());
   }
 

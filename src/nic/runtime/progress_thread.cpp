@@ -38,9 +38,13 @@ Result<> ProgressThread::start() {
     return nullptr;
   };
   errno = pthread_create(&thread_, nullptr, run_thread, this);
-  if (errno == 0) return {};
-  alarm_.reset();
-  return os::system_failure("start a thread");
+  if (errno != 0) {
+    alarm_.reset();
+    return os::system_failure("start a thread");
+  }
+  // From here on it allocates only under the lock. A fork must not find it inside a sanitizer's allocator.
+  running_.wait(false);
+  return {};
 }
 
 void ProgressThread::stop() {
@@ -73,6 +77,8 @@ void ProgressThread::take_over() {
 void ProgressThread::run() {
   prctl(PR_SET_NAME, "verbena");
   prctl(PR_SET_TIMERSLACK, kTimerSlackNanoseconds);
+  running_ = true;
+  running_.notify_one();
   lock_.lock();
   for (bool timed_out = false; !stopping_;) {
     const Time now = driver_.now();

@@ -66,6 +66,7 @@ class ProgressThread {
   ProgramCalls& calls_;
   os::Descriptor alarm_;
   pthread_t thread_{};
+  std::atomic<bool> running_ = false;
   bool stopping_ = false;
   bool standing_by_ = false;
   Time wakes_at_;  ///< In the past while it is awake or has been told to wake.

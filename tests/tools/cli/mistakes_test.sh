@@ -67,7 +67,7 @@ refused 127 '`verbena doctor ./windows` checks' run -- ./windows
 expect_output doctor 'Windows line endings'
 
 # Scenarios that do not exist.
-refused 2 'name a file, or one of all-reduce, incast,' sim incats
+refused 2 'name a file, or one of all-reduce, balancing, incast,' sim incats
 refused 2 'melo/loss' sim melo
 refused 2 'cannot read ./mine.toml' sim ./mine.toml
 ! grep -q incast refusal.log || fail "examples are offered for a path"
