@@ -41,6 +41,7 @@ class Node final : public engine::Host {
     context.mtu = attributes.mtu;
     return context;
   }
+  engine::PeerSilence judge_silence(const wire::Path&, wire::Qpn, Time, Time) override { return silence; }
   void handle_completion_event(engine::CompletionQueue&) override { ++completion_events; }
   void handle_event(engine::EventType type, void*) override { events.push_back(type); }
   void handle_state_touch(wire::Qpn) override { ++touches; }
@@ -52,6 +53,7 @@ class Node final : public engine::Host {
   engine::congestion::Context context{
       .line_rate = gbps(40), .base_round_trip = std::chrono::microseconds(21), .peer_grants = true};
   std::any receivers;
+  engine::PeerSilence silence = engine::PeerSilence::kUnexplained;
   engine::Nic nic;
   std::vector<engine::EventType> events;
   std::string explanations;

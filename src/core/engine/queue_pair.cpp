@@ -163,8 +163,8 @@ void QueuePair::explain_failure(uint64_t id, CompletionKind kind, Status status)
   device.explain(number, [&] {
     const auto cause = device.blamed.extract(number);
     return fmt::format("the {} with wr_id {} failed with IBV_WC_{}{}",
-                       kind >= CompletionKind::kReceive ? "receive" : "request", id,
-                       status_name(status), cause ? ": " + cause.mapped() : "");
+                       kind >= CompletionKind::kReceive ? "receive" : "request", id, status_name(status),
+                       cause ? ": " + cause.mapped() : "");
   });
 }
 

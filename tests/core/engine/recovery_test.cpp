@@ -42,6 +42,28 @@ TEST(Recovery, GoBackNResendsAllThatFollowed) {
   EXPECT_EQ(pair.b.nic.counters().selective_naks_sent, 0U);
 }
 
+TEST(Recovery, APeerThatIsBehindUsesUpNoRetry) {
+  Pair pair(kGoBackN, kGoBackN);
+  pair.connect();
+  wire::Packet old_answer;
+  pair.network.tap = [&](const wire::Packet& packet) { old_answer = packet; };
+  pair.post(Verb::kWrite, 8);
+  ASSERT_EQ(pair.status(pair.a.sent), "SUCCESS");
+  pair.a.node.silence = PeerSilence::kBehind;
+  pair.network.faults.loss = 1;
+  pair.post(Verb::kWrite, 8);
+  pair.network.run_for(10s);
+  // A stale answer in the very instant of a time-out.
+  const Time due = pair.a.nic.next_deadline();
+  pair.a.nic.handle_packet(old_answer, due);
+  pair.a.nic.handle_timers(due);
+  EXPECT_GT(pair.a.nic.next_deadline(), due);
+  EXPECT_EQ(pair.a.nic.counters().timeouts + pair.a.nic.counters().packets_resent, 0U);
+
+  pair.a.node.silence = PeerSilence::kUnexplained;
+  EXPECT_EQ(pair.status(pair.a.sent), "RETRY_EXC_ERR");
+}
+
 TEST(Recovery, ProbesAfterATimeOutDoNotFloodASlowPeer) {
   constexpr TxQueueConfig kToABuffer{.window_bytes = 1 << 20, .probes_after_timeout = true};
   Pair slow(kGoBackN, kGoBackN);

@@ -104,7 +104,8 @@ TEST(LivePeer, AnswersReadsThatQueueForLongerThanTheirTimeOut) {
   const Device device;
   std::list<std::pair<End, Target>> clients;
   for (int i = 0; i < kQueuePairs; ++i) {
-    auto& [end, target] = clients.emplace_back(std::piecewise_construct, std::tie(device, shape), std::tuple());
+    auto& [end, target] =
+        clients.emplace_back(std::piecewise_construct, std::tie(device, shape), std::tuple());
     target = child.connect(end, kNoRetry);
   }
   for (const auto& [end, target] : clients) must(end.post({IBV_WR_RDMA_READ, {end.part(128 << 10)}, target}));
