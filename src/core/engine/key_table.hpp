@@ -94,7 +94,8 @@ class KeyTable {
     const uint64_t offset = access.address - entry.spec.address;
     if (offset > entry.spec.length || access.length > entry.spec.length - offset) return Objection::kRange;
     const Backing* backing = entry.spec.backing;
-    return backing == nullptr || backing->serves(*entry.spec.location + offset, access.length)
+    return backing == nullptr ||
+                   backing->serves(*entry.spec.location + offset, access.length, access.rights == 0)
                ? Objection::kNone
                : Objection::kUnmapped;
   }

@@ -12,15 +12,16 @@ enum class Domain : uint32_t {};
 /// The memory behind a region, which its owner can take away while the key lives. The driver keeps watch.
 class Backing {
  public:
-  bool serves(uintptr_t location, uint64_t length) const {
-    return intact.load(std::memory_order_acquire) || has_all(location, length);
+  /// `own_read` is the read of a request that the owner has posted.
+  bool serves(uintptr_t location, uint64_t length, bool own_read) const {
+    return intact.load(std::memory_order_acquire) || has_all(location, length, own_read);
   }
   /// A request fails because these bytes are not served.
   virtual void handle_refusal(uintptr_t /*location*/, uint64_t /*length*/, bool /*by_peer*/) const {}
 
  protected:
   ~Backing() = default;
-  virtual bool has_all(uintptr_t location, uint64_t length) const = 0;
+  virtual bool has_all(uintptr_t location, uint64_t length, bool own_read) const = 0;
 
   /// While it holds, has_all() is not asked. Any thread may change it.
   std::atomic<bool> intact = true;

@@ -99,7 +99,8 @@ long advise(uintptr_t address, size_t length, long advice, Call call) {
   const long result = call();
   // A gap in the range fails the call, after it has done the rest.
   if (result == 0 || errno == ENOMEM)
-    for_each_private_area(doubted, [&](AddressRange area) { unmapping.confirm(area); });
+    for_each_private_area(doubted,
+                          [&](AddressRange area) { unmapping.confirm(area, verbs::Loss::kEmptied); });
   return result;
 }
 

@@ -125,7 +125,7 @@ std::vector<SizePoint> in_steps(const std::vector<SizePoint>& points) {
 }
 
 /// Homa's files start with their mean, which tells whether sizes between the rows occur.
-std::vector<SizePoint> fitted_to_mean(std::vector<SizePoint> points, double mean) {
+std::vector<SizePoint> fitted_to_mean(const std::vector<SizePoint>& points, double mean) {
   std::vector<SizePoint> steps = in_steps(points);
   return std::abs(mean_size(steps) - mean) < std::abs(mean_size(points) - mean) ? steps : points;
 }

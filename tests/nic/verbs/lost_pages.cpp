@@ -135,6 +135,16 @@ TEST_F(LostPages, GoWhenNotNeededUnlessShared) {
   EXPECT_TRUE(refuses() && serves(kPageBytes) && refuses(2 * kPageBytes));
 }
 
+TEST_F(LostPages, ThatWereOnlyEmptiedStillGiveWhatTheProgramSends) {
+  const Pair pair(device);
+  must(madvise(pair.client.memory.at(), kPageBytes, MADV_DONTNEED));
+  pair.client.memory.word() = 7;
+  EXPECT_EQ(pair.client.run(pair.request(IBV_WR_RDMA_WRITE, 8)), IBV_WC_SUCCESS);
+  EXPECT_EQ(pair.server.memory.word(), 7U);
+  map_pages(1, pair.client.memory.at(), MAP_PRIVATE | MAP_ANONYMOUS);
+  EXPECT_EQ(pair.client.run(pair.request(IBV_WR_RDMA_WRITE, 8)), IBV_WC_LOC_PROT_ERR);
+}
+
 TEST_F(LostPages, GoWithTheirSegment) {
   char* pages = map_pages(4);
   const int segment = shmget(IPC_PRIVATE, 2 * kPageBytes, IPC_CREAT | 0600);

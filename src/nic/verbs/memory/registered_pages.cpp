@@ -26,11 +26,16 @@ void for_each_word(AddressRange pages, AddressRange range, Visit visit) {
   }
 }
 
+auto make_page_bits(AddressRange pages) {
+  return std::make_unique<std::atomic<uint64_t>[]>(pages.size() / os::page_bytes() / kPagesInWord + 1);
+}
+
 }  // namespace
 
 RegisteredPages::RegisteredPages(AddressRange bytes, bool traces_losses)
     : pages_(bytes.pages()),
-      lost_(std::make_unique<std::atomic<uint64_t>[]>(pages_.size() / os::page_bytes() / kPagesInWord + 1)),
+      lost_(make_page_bits(pages_)),
+      unmapped_(make_page_bits(pages_)),
       lost_at_(traces_losses ? std::make_unique<os::StackTrace>() : nullptr),
       registration_(registrations_made + 1) {
   PageIndex::get().add(pages_, this);
@@ -42,23 +47,27 @@ RegisteredPages::~RegisteredPages() {
   if (PageIndex* index = PageIndex::current()) index->remove(pages_, this);
 }
 
-bool RegisteredPages::any_page(AddressRange bytes, bool lost) const {
+bool RegisteredPages::any_page(const PageBits& bits, AddressRange bytes, bool set) const {
   bool found = false;
   for_each_word(pages_, bytes,
-                [&](uint64_t word, uint64_t mask) { found |= (lost_[word] & mask) != (lost ? 0 : mask); });
+                [&](uint64_t word, uint64_t mask) { found |= (bits[word] & mask) != (set ? 0 : mask); });
   return found;
 }
 
-bool RegisteredPages::has_all(uintptr_t location, uint64_t length) const {
+bool RegisteredPages::has_all(uintptr_t location, uint64_t length, bool own_read) const {
   // In this order, since pages are marked as lost before their doubt is dropped.
   const AddressRange bytes = AddressRange::of(location, length);
-  return !bytes.overlaps({doubted_begin_, doubted_end_}) && !has_lost(bytes);
+  return !bytes.overlaps({doubted_begin_, doubted_end_}) &&
+         !any_page(own_read ? unmapped_ : lost_, bytes, true);
 }
 
-void RegisteredPages::lose(AddressRange range) {
+void RegisteredPages::lose(AddressRange range, Loss loss) {
   if (!keeps_some(range)) return;
   if (lost_at_ != nullptr) *lost_at_ = os::StackTrace::capture();
-  for_each_word(pages_, range, [&](uint64_t word, uint64_t mask) { lost_[word] |= mask; });
+  for_each_word(pages_, range, [&](uint64_t word, uint64_t mask) {
+    lost_[word] |= mask;
+    if (loss == Loss::kUnmapped) unmapped_[word] |= mask;
+  });
   any_lost_ = true;
 }
 
@@ -114,9 +123,9 @@ Unmapping::~Unmapping() {
   if (touches_regions_) for_each_region(doubted_, [](RegisteredPages& region) { region.drop_doubt(); });
 }
 
-void Unmapping::confirm(AddressRange lost) const {
+void Unmapping::confirm(AddressRange lost, Loss loss) const {
   lost = lost.within(doubted_);
-  if (touches_regions_) for_each_region(lost, [&](RegisteredPages& region) { region.lose(lost); });
+  if (touches_regions_) for_each_region(lost, [&](RegisteredPages& region) { region.lose(lost, loss); });
 }
 
 }  // namespace verbena::nic::verbs

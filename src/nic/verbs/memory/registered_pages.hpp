@@ -15,6 +15,10 @@ namespace verbena::nic::verbs {
 
 using os::AddressRange;
 
+/// A page that is emptied stays mapped, so what the program puts there and posts is still what it means to
+/// send.
+enum class Loss : uint8_t { kUnmapped, kEmptied };
+
 /// Which of a region's pages are still those that were registered.
 class RegisteredPages : public engine::Backing {
  public:
@@ -25,23 +29,26 @@ class RegisteredPages : public engine::Backing {
   virtual ~RegisteredPages();
 
   AddressRange pages() const { return pages_; }
-  bool has_lost(AddressRange bytes) const { return any_page(bytes, true); }
-  bool keeps_some(AddressRange bytes) const { return any_page(bytes, false); }
+  bool has_lost(AddressRange bytes) const { return any_page(lost_, bytes, true); }
+  bool keeps_some(AddressRange bytes) const { return any_page(unmapped_, bytes, false); }
   /// The call that last took some. Null unless it `traces_losses`.
   const os::StackTrace* lost_at() const { return lost_at_.get(); }
 
  private:
   friend class Unmapping;
 
-  bool has_all(uintptr_t location, uint64_t length) const override;
-  bool any_page(AddressRange bytes, bool lost) const;
+  using PageBits = std::unique_ptr<std::atomic<uint64_t>[]>;
+
+  bool has_all(uintptr_t location, uint64_t length, bool own_read) const override;
+  bool any_page(const PageBits& bits, AddressRange bytes, bool set) const;
   /// With the index locked.
-  void lose(AddressRange range);
+  void lose(AddressRange range, Loss loss);
   void add_doubt(AddressRange range);
   void drop_doubt();
 
   const AddressRange pages_;
-  const std::unique_ptr<std::atomic<uint64_t>[]> lost_;  ///< A bit for each page.
+  const PageBits lost_;  ///< In either way.
+  const PageBits unmapped_;
   const std::unique_ptr<os::StackTrace> lost_at_;
   const uint64_t registration_;
   bool any_lost_ = false;
@@ -70,7 +77,7 @@ class Unmapping {
   ~Unmapping();
 
   /// The call did take these pages.
-  void confirm(AddressRange lost) const;
+  void confirm(AddressRange lost, Loss loss = Loss::kUnmapped) const;
   void confirm() const { confirm(doubted_); }
 
  private:
