@@ -20,6 +20,7 @@ RULES
 # serve_and_drive NAME PORT SERVER_OPTION...
 serve_and_drive() {
   local perf=("$VERBENA" perf) rping=(stdbuf -oL rping -a "$NEAR_ADDRESS" -p $(($2 + 1)) -V -S 30000)
+  # shellcheck disable=SC2034  # start reads it.
   OPTIONS=(--address "$NEAR_ADDRESS" "${FAULTS[@]}" "${@:3}")
   start "$1-serve" "${perf[@]}" serve --port "$2"
   start "$1-pong" "${rping[@]}" -s

@@ -153,6 +153,7 @@ TEST(FullHeap, RefusesNewObjectsAndFinishesRequests) {
     Pair pair(device);
     ASSERT_TRUE(pair.works());
     std::vector<Request> requests;
+    requests.reserve(100);
     for (int count = 0; count < 100; ++count)
       requests.push_back(pair.request(count % 2 == 0 ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, 20'000));
     int refused = 0, wrong = 0, done = 0, destroyed = -1;
