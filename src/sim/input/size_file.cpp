@@ -165,7 +165,7 @@ Result<std::vector<SizePoint>> parse_flow_sizes(const Text& text, std::optional<
   const bool has_mean = table->lone && table->lone->values[0] != static_cast<double>(points.size());
   if (has_mean) {
     const double stated = table->lone->values[0] * scale;
-    points = fitted_to_mean(std::move(points), stated);
+    points = fitted_to_mean(points, stated);
     if (const double mean = mean_size(points); std::abs(mean - stated) > 0.05 * stated) {
       warnings.push_back(message_at(
           place(*table->lone),
