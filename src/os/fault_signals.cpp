@@ -7,8 +7,9 @@
 
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <cstdint>
+
+#include "os/saved_errno.hpp"
 
 namespace verbena::os {
 namespace {
@@ -46,6 +47,14 @@ constinit std::atomic<pid_t> catching_process = 0;
 /// Those that the program has blocked in this thread, and we have opened.
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t opened_bits = 0;
 
+/// What a FaultSignalsOpener has taken: those sent to the thread, and those sent to the process.
+struct Taken {
+  bool is_taking = false;
+  uint64_t thread_bits = 0;
+  uint64_t process_bits = 0;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local Taken taken;
+
 ProgramAction& program_action(int number) { return program_actions[number == SIGBUS]; }
 bool is_handler(const Action& action) { return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN; }
 
@@ -63,14 +72,21 @@ void end_by_default(int number, bool was_sent) {
 }
 
 /// The program has blocked it here, so it must wait, or go to another thread.
-void send_again(int number, const siginfo_t& info, ucontext_t& context) {
-  const int saved = errno;
+void send_again(int number, bool to_thread) {
+  const SavedErrno saved;
   change_kernel_mask(SIG_BLOCK, signal_bit(number));
-  sigaddset(&context.uc_sigmask, number);
   opened_bits &= ~signal_bit(number);
   fault_signals_open = false;
-  info.si_code == SI_TKILL ? raise(number) : kill(getpid(), number);
-  errno = saved;
+  to_thread ? raise(number) : kill(getpid(), number);
+}
+
+void decline(int number, bool to_thread, ucontext_t& context) {
+  if (taken.is_taking) {
+    (to_thread ? taken.thread_bits : taken.process_bits) |= signal_bit(number);
+    return;
+  }
+  sigaddset(&context.uc_sigmask, number);
+  send_again(number, to_thread);
 }
 
 void handle_fault_signal(int number, siginfo_t* info, void* raw_context) {
@@ -78,7 +94,7 @@ void handle_fault_signal(int number, siginfo_t* info, void* raw_context) {
   const bool was_sent = info->si_code <= 0;
   if (!was_sent && fault_catcher(context)) return;
   if ((opened_bits & signal_bit(number)) != 0) {
-    return was_sent ? send_again(number, *info, context) : end_by_default(number, false);
+    return was_sent ? decline(number, info->si_code == SI_TKILL, context) : end_by_default(number, false);
   }
   const Action action = program_action(number).get();
   if (action.sa_handler == SIG_IGN && was_sent) return;
@@ -120,9 +136,21 @@ void catch_faults(FaultCatcher catcher) {
   pthread_atfork(nullptr, nullptr, [] { catching_process = getpid(); });
 }
 
-void open_fault_signals() {
-  opened_bits |= change_kernel_mask(SIG_UNBLOCK, kFaultBits) & kFaultBits;
+FaultSignalsOpener::FaultSignalsOpener() {
+  // In this order, since a pending signal comes as soon as it is unblocked.
+  taken = {.is_taking = true};
+  opened_bits |= change_kernel_mask(SIG_BLOCK, 0) & kFaultBits;
   fault_signals_open = true;
+  change_kernel_mask(SIG_UNBLOCK, kFaultBits);
+}
+
+FaultSignalsOpener::~FaultSignalsOpener() {
+  taken.is_taking = false;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  for (const int number : kFaultSignals) {
+    if ((taken.thread_bits & signal_bit(number)) != 0) send_again(number, true);
+    if ((taken.process_bits & signal_bit(number)) != 0) send_again(number, false);
+  }
 }
 
 bool exchange_fault_action(int number, const Action* wanted, Action* old) {

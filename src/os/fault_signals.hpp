@@ -17,7 +17,16 @@ void catch_faults(FaultCatcher catcher);
 
 /// Whether this thread is known to have the two signals unblocked.
 [[gnu::tls_model("initial-exec")]] constinit inline thread_local bool fault_signals_open = false;
-void open_fault_signals();
+
+/// Unblocks the two in this thread. One that the program had left pending is taken, and sent again when this
+/// ends; otherwise they stay open.
+class FaultSignalsOpener {
+ public:
+  FaultSignalsOpener();
+  FaultSignalsOpener(const FaultSignalsOpener&) = delete;
+  FaultSignalsOpener& operator=(const FaultSignalsOpener&) = delete;
+  ~FaultSignalsOpener();
+};
 
 /// The program's sigaction(). False if the call is the kernel's to answer.
 bool exchange_fault_action(int number, const struct sigaction* wanted, struct sigaction* old);

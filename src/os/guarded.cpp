@@ -71,10 +71,7 @@ bool abandon_access(ucontext_t& context) {
 }
 
 template <typename Work>
-[[gnu::noinline]] bool attempt(Work work) {
-  if (!fault_signals_open) [[unlikely]] {
-    open_fault_signals();
-  }
+[[gnu::noinline]] bool attempt_while_open(Work work) {
   const DeviceAccess unwatched;
   Landing landing;
   if (VERBENA_MARK(landing) != 0) {
@@ -89,6 +86,15 @@ template <typename Work>
   std::atomic_signal_fence(std::memory_order_seq_cst);
   current_landing = nullptr;
   return true;
+}
+
+template <typename Work>
+bool attempt(Work work) {
+  if (fault_signals_open) [[likely]] {
+    return attempt_while_open(work);
+  }
+  const FaultSignalsOpener opener;
+  return attempt_while_open(work);
 }
 
 // ThreadSanitizer holds a lock during its own atomics, which a fault would never release.

@@ -4,13 +4,12 @@
 
 namespace verbena::os {
 
-/// A thread that starts while this lives takes none of the program's signals. Only faults stay open.
+/// A thread that starts while this lives takes none of the program's signals.
 class BlockedSignals {
  public:
   BlockedSignals() {
     sigset_t all;
     sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
     pthread_sigmask(SIG_SETMASK, &all, &previous_);
   }
   BlockedSignals(const BlockedSignals&) = delete;

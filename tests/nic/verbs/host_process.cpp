@@ -91,6 +91,9 @@ TEST(Signals, AThreadThatBlocksThemSurvivesAndSeesThemBlocked) {
     EXPECT_TRUE(is_blocked(SIGSEGV) && is_blocked(SIGBUS));
     kill(getpid(), SIGSEGV);
     raise(SIGBUS);
+    // Both stay pending, whichever thread meets a fault meanwhile, ours included.
+    expect_faults_to_fail_requests(device);
+    std::thread(expect_faults_to_fail_requests, std::cref(device)).join();
     const timespec patience{30, 0};
     EXPECT_EQ(sigtimedwait(&all, nullptr, &patience) + sigtimedwait(&all, nullptr, &patience),
               SIGSEGV + SIGBUS);
