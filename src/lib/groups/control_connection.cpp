@@ -88,7 +88,7 @@ void ControlConnection::send(const control::Message& message) {
 }
 
 Result<bool> ControlConnection::read_some() {
-  std::array<std::byte, 4096> bytes;
+  std::array<std::byte, 4096> bytes{};
   const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
   if (count < 0 && errno == EAGAIN) return false;
   if (count <= 0) return refuse(ECONNRESET, "{} has gone: the connection to it broke", name_);

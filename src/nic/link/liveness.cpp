@@ -8,6 +8,7 @@
 
 #include "nic/link/port.hpp"
 #include "nic/link/slot_name.hpp"
+#include "os/saved_errno.hpp"
 
 namespace verbena::nic::link {
 namespace {
@@ -30,13 +31,11 @@ Result<std::unique_ptr<Liveness>> Liveness::open(Port& port, Receiver& owner, os
 }
 
 bool Liveness::send(uint8_t slot, const Message& message) const {
-  const int saved = errno;
+  const os::SavedErrno saved;
   SlotName name(slot, kLivenessSuffix);
   const long sent =
       syscall(SYS_sendto, socket_.get(), &message, sizeof message, MSG_NOSIGNAL, name.address(), name.size());
-  const bool lives = sent >= 0 || errno == EAGAIN;
-  errno = saved;
-  return lives;
+  return sent >= 0 || errno == EAGAIN;
 }
 
 engine::PeerSilence Liveness::judge(const wire::Address& address, uint8_t slot, Time sent_at,

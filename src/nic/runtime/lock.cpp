@@ -2,8 +2,7 @@
 
 #include <linux/futex.h>
 
-#include <cerrno>
-
+#include "os/saved_errno.hpp"
 #include "os/spin.hpp"
 
 namespace verbena::nic::runtime {
@@ -15,9 +14,8 @@ constexpr Duration kLockNap = std::chrono::microseconds(10);
 constexpr Duration kLongestLockSleep = std::chrono::milliseconds(5);
 
 void futex(std::atomic<uint32_t>& word, int operation, int value, const timespec* timeout) {
-  const int saved = errno;
+  const os::SavedErrno saved;
   syscall(SYS_futex, &word, operation, value, timeout);
-  errno = saved;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-verbena_folder(HOT USES sim/model)
+verbena_folder(USES sim/model)
 
 verbena_list_functions(balancing balancing Balancing)
 configure_file(balancings.cpp.in balancings.cpp @ONLY)

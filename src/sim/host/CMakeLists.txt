@@ -1,1 +1,1 @@
-verbena_folder(HOT USES sim/fabric)
+verbena_folder(USES sim/fabric)

@@ -72,7 +72,7 @@ void ControlServer::handle_input() {
 }
 
 void ControlServer::Line::handle_input() {
-  std::array<std::byte, 4096> bytes;
+  std::array<std::byte, 4096> bytes{};
   const ssize_t count = recv(socket.get(), bytes.data(), bytes.size(), 0);
   if (count > 0) return device.handle_control(id, std::span(bytes).first(count), os::now());
   if (count == 0 || errno != EAGAIN) device.handle_disconnect(id);

@@ -4,6 +4,8 @@ add_library(verbs_fixtures STATIC fixtures.cpp)
 target_link_libraries(verbs_fixtures PUBLIC ibverbs GTest::gtest_main)
 target_include_directories(verbs_fixtures PUBLIC .)
 target_compile_options(verbs_fixtures PUBLIC -O0)
+# rdma-core's ibv_reg_mr macro mixes two of its enumerations.
+target_compile_options(verbs_fixtures PUBLIC -Wno-deprecated-enum-enum-conversion)
 
 verbena_test_program(verbs_calls LINKS verbs_fixtures
   SOURCES completions.cpp device.cpp memory.cpp processes.cpp queue_pairs.cpp transfers.cpp)

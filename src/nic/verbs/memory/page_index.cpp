@@ -7,7 +7,7 @@ namespace verbena::nic::verbs {
 PageIndex& PageIndex::get() {
   // The parent's regions serve nobody in a child, and a thread that fork left behind may hold the lock.
   [[maybe_unused]] static const int forgets_at_fork = pthread_atfork(nullptr, nullptr, [] {
-    [[gnu::used]] static PageIndex* volatile not_a_leak;
+    [[gnu::used, maybe_unused]] static PageIndex* volatile not_a_leak;
     not_a_leak = current_.exchange(nullptr);
   });
   if (current() == nullptr) current_ = new PageIndex;

@@ -78,9 +78,9 @@ Region::Region(Runtime& its_runtime, ibv_context* its_context)
 Result<std::unique_ptr<Region>> Region::make(Runtime& runtime, const Registration& wanted) {
   auto region = std::make_unique<Region>(runtime, wanted.domain->context);
   region->pages = region->make_pages(wanted);
-  return runtime.nic().register_region(spec_of(wanted, region->pages.get())).map([&](engine::Key key) {
-    region->key = key;
-    region->lkey = region->rkey = raw(key);
+  return runtime.nic().register_region(spec_of(wanted, region->pages.get())).map([&](engine::Key given) {
+    region->key = given;
+    region->lkey = region->rkey = raw(given);
     region->adopt(wanted);
     return std::move(region);
   });

@@ -172,7 +172,7 @@ void Monitor::forget(const Object& object) {
 void start(const runtime::Options& options) {
   if (!options.strict || monitor() != nullptr) return;
   [[maybe_unused]] static const int forgets_at_fork = pthread_atfork(nullptr, nullptr, [] {
-    [[gnu::used]] static Monitor* volatile not_a_leak;
+    [[gnu::used, maybe_unused]] static Monitor* volatile not_a_leak;
     not_a_leak = process_monitor.exchange(nullptr);
   });
   process_monitor = new Monitor(options.exempt_rules);
