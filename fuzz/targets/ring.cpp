@@ -13,11 +13,14 @@ using namespace nic::link::shm;
 /// An envelope, two packets, and one more that damage may bring to life.
 constexpr size_t kRecordsInPlay = 4;
 
-void check_payload(const wire::Packet& packet, const RingMemory& memory) {
+void check_batch(wire::Batch batch, const RingMemory& memory) {
   const auto bytes = std::as_bytes(std::span(&memory, 1));
-  require(packet.payload == nullptr || (packet.payload >= bytes.data() &&
-                                        packet.payload + packet.length <= bytes.data() + bytes.size()),
-          "a payload lies within the ring");
+  for (const wire::Packet& packet : batch) {
+    require(wire::is_well_formed(packet), "a packet from a ring is well formed");
+    require(packet.payload == nullptr || (packet.payload >= bytes.data() &&
+                                          packet.payload + packet.length <= bytes.data() + bytes.size()),
+            "a payload lies within the ring");
+  }
 }
 
 /// Reads records of the input's own making, enough of them to pass the end of the bulk area.
@@ -29,7 +32,7 @@ void read_forged_records(Input& input, RingMemory& memory) {
                           .length = static_cast<uint32_t>(input.below(kMaxBurstBytes + 2))};
   }
   RingReader reader(memory);
-  while (const wire::Packet* packet = reader.read()) check_payload(*packet, memory);
+  for (wire::Batch batch; !(batch = reader.read()).empty();) check_batch(batch, memory);
   for (Record& record : records) record.stamp = 0;
 }
 
@@ -42,30 +45,29 @@ void run(Input& input) {
       input,
       [&](wire::Packet& packet) {
         RingWriter writer(*memory);
-        // A packet that follows another of its queue pair may be packed.
-        const bool follows = input.flag();
-        const wire::Packet leader{.path = packet.path,
-                                  .partition_key = packet.partition_key,
-                                  .destination_qp = packet.destination_qp,
-                                  .psn = packet.psn - 1,
-                                  .source_qp = packet.source_qp};
-        require((!follows || writer.write(leader)) && writer.write(packet), "a packet can be written");
+        // A short message may be packed with another.
+        const bool follows = input.flag() && packet.opcode == wire::Opcode::kSendOnly && packet.count == 1;
+        std::array packets{packet, packet};
+        packets[0].psn = packet.psn - 1;
+        for (wire::Batch rest = wire::Batch(packets).last(follows ? 2 : 1); !rest.empty();) {
+          const size_t written = writer.write(rest);
+          require(written != 0, "a packet can be written");
+          rest = rest.subspan(written);
+        }
         writer.publish();
         const auto records = std::as_writable_bytes(std::span(memory->records).first(kRecordsInPlay));
         input.patch(records);
         input.patch(std::span(memory->bulk).first(2 * kCacheLine));
 
         RingReader reader(*memory);
-        if (follows) reader.read();
-        const wire::Packet* read = reader.read();
-        if (read != nullptr) {
-          require(wire::is_well_formed(*read), "a packet from a ring is well formed");
-          check_payload(*read, *memory);
-          packet = *read;
+        bool came = false;
+        for (wire::Batch batch; !(batch = reader.read()).empty(); came = true) {
+          check_batch(batch, *memory);
+          packet = batch.back();
         }
         // A short payload lies in its record, so only the stamps are cleared.
         for (Record& record : std::span(memory->records).first(kRecordsInPlay)) record.stamp = 0;
-        return read != nullptr;
+        return came;
       },
       8);
 }

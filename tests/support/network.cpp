@@ -7,12 +7,27 @@ Node& Network::add_node(const engine::NicConfig& config) {
   return *nodes_.emplace_back(std::make_unique<Node>(config, address));
 }
 
-bool Network::send(const wire::Packet& packet) {
+bool Network::send(const wire::Packet& packet) { return send_batch({&packet, 1}) != 0; }
+
+size_t Network::send_batch(wire::Batch batch) {
+  // A link may run out of room anywhere.
+  if (batch.size() > 1) batch = batch.first(1 + random_.below(batch.size()));
   room_packets = 0;
-  sender_->packets_sent += packet.count;
-  sender_->free_at = now_ + packet_time * packet.count;
-  launch_parts(packet, sender_->free_at);
-  return true;
+  sender_->packets_sent += wire::packets_in(batch);
+  sender_->free_at = now_ + packet_time * wire::packets_in(batch);
+  if (batch.size() == 1) {
+    launch_parts(batch.front(), sender_->free_at);
+    return 1;
+  }
+  std::vector<wire::Packet> piece;
+  for (wire::Packet packet : batch) {
+    const bool arrives = spoil(packet);
+    if (!arrives || packet.trimmed || filter) launch(std::exchange(piece, {}), sender_->free_at);
+    if (arrives) piece.push_back(packet);
+    if (packet.trimmed) launch(std::exchange(piece, {}), sender_->free_at);
+  }
+  launch(piece, sender_->free_at);
+  return batch.size();
 }
 
 void Network::inject(const wire::Packet& packet) { launch_parts(packet, now_); }
@@ -21,25 +36,48 @@ void Network::launch_parts(const wire::Packet& packet, Time departure) {
   // Links cut bursts anywhere, and faults fall on the parts.
   for (uint32_t index = 0; index < packet.count;) {
     const uint32_t count = filter ? 1 : 1 + random_.below(packet.count - index);
-    launch(wire::slice(packet, index, count), departure);
+    if (wire::Packet part = wire::slice(packet, index, count); spoil(part)) launch({&part, 1}, departure);
     index += count;
   }
 }
 
-void Network::launch(wire::Packet packet, Time departure) {
-  if ((filter && !filter(packet)) || random_.chance(faults.loss)) return;
+bool Network::spoil(wire::Packet& packet) {
+  if ((filter && !filter(packet)) || random_.chance(faults.loss)) return false;
   packet.congestion_experienced |= faults.mark > 0 && random_.chance(faults.mark);
   const bool has_data = packet.opcode < wire::Opcode::kAtomicWrite && packet.length != 0 && packet.count == 1;
   if (has_data && faults.trim > 0 && random_.chance(faults.trim)) {
     packet.trimmed = true;
     packet.payload = nullptr;
   }
-  Flight flight{packet};
-  if (packet.payload != nullptr) flight.bytes.assign(packet.payload, packet.payload + packet.length);
+  return true;
+}
+
+void Network::launch(wire::Batch batch, Time departure) {
+  if (batch.empty()) return;
+  Flight flight{{batch.begin(), batch.end()}};
+  for (const wire::Packet& packet : batch) {
+    if (packet.payload != nullptr)
+      flight.bytes.insert(flight.bytes.end(), packet.payload, packet.payload + packet.length);
+  }
   const Time due = departure + delay;
   const auto lag = [&] { return Duration(random_.below(faults.reorder_delay.count())); };
   if (random_.chance(faults.duplicate)) flights_.emplace(due + lag(), flight);
   flights_.emplace(random_.chance(faults.reorder) ? due + lag() : due, std::move(flight));
+}
+
+void Network::deliver(Flight flight) {
+  const std::byte* bytes = flight.bytes.data();
+  for (wire::Packet& packet : flight.batch) {
+    const bool has_bytes = packet.payload != nullptr && packet.length != 0;
+    packet.payload = has_bytes ? std::exchange(bytes, bytes + packet.length) : nullptr;
+    if (tap) tap(packet);
+  }
+  longest_batch = std::max<uint64_t>(longest_batch, flight.batch.size());
+  const wire::Address& destination = flight.batch.front().path.destination;
+  for (const auto& node : nodes_) {
+    if (node->address == destination || destination.is_multicast())
+      node->nic.handle_batch(flight.batch, now_);
+  }
 }
 
 bool Network::step(Time limit) {
@@ -57,16 +95,8 @@ bool Network::step(Time limit) {
   if (next == kNever || next > limit) return false;
 
   now_ = std::max(now_, next);
-  while (!flights_.empty() && flights_.begin()->first <= now_) {
-    Flight flight = std::move(flights_.extract(flights_.begin()).mapped());
-    flight.packet.payload = flight.bytes.empty() ? nullptr : flight.bytes.data();
-    if (tap) tap(flight.packet);
-    const wire::Address& destination = flight.packet.path.destination;
-    for (const auto& node : nodes_) {
-      if (node->address == destination || destination.is_multicast())
-        node->nic.handle_packet(flight.packet, now_);
-    }
-  }
+  while (!flights_.empty() && flights_.begin()->first <= now_)
+    deliver(std::move(flights_.extract(flights_.begin()).mapped()));
   for (const auto& node : nodes_) node->nic.handle_timers(now_);
   return true;
 }

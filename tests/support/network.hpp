@@ -81,6 +81,7 @@ class Network final : engine::PacketSink {
   Duration delay = std::chrono::microseconds(10);
   Duration packet_time = std::chrono::nanoseconds(200);
   uint32_t max_burst = 1;
+  uint64_t longest_batch = 0;  ///< That has arrived in one piece.
   /// Sees each packet that is sent, and may change it. False drops it.
   std::function<bool(wire::Packet&)> filter;
   /// Sees each packet that arrives, whether or not a node has its address. It may call inject().
@@ -88,13 +89,17 @@ class Network final : engine::PacketSink {
 
  private:
   struct Flight {
-    wire::Packet packet;
-    std::vector<std::byte> bytes;
+    std::vector<wire::Packet> batch;
+    std::vector<std::byte> bytes;  ///< The payloads, one after the other.
   };
 
   bool send(const wire::Packet& packet) override;
+  size_t send_batch(wire::Batch batch) override;
   void launch_parts(const wire::Packet& packet, Time departure);
-  void launch(wire::Packet packet, Time departure);
+  /// False if it is lost.
+  bool spoil(wire::Packet& packet);
+  void launch(wire::Batch batch, Time departure);
+  void deliver(Flight flight);
 
   Random random_;
   Time now_{};

@@ -44,7 +44,7 @@ class CompletionQueue {
   /// False if the next completion is lost; then call report_overrun() in place of push().
   bool make_room() { return size() < room_ || grow(); }
   void report_overrun(Host& host);
-  void push(const Completion& completion, bool solicited, Host& host) {
+  void push(const Completion& completion, Qpn queue_pair, Time now, bool solicited, Host& host) {
     // Field by field: they were just stored so, and loading them as vectors would stall the processor.
     Completion& entry = entries_.append();
     entry.id = completion.id;
@@ -54,10 +54,10 @@ class CompletionQueue {
     entry.from_ipv4 = completion.from_ipv4;
     entry.length = completion.length;
     entry.immediate = completion.immediate;
-    entry.queue_pair = completion.queue_pair;
+    entry.queue_pair = queue_pair;
     entry.source_qp = completion.source_qp;
     // A driver may read its clock once for a whole batch, which another thread's work can interrupt.
-    entry.time = latest_ = std::max(latest_, completion.time);
+    entry.time = latest_ = std::max(latest_, now);
     if (armed()) notify(solicited || completion.status != Status::kSuccess, host);
   }
 

@@ -7,6 +7,9 @@
 namespace verbena::engine {
 namespace {
 
+/// The bit of a partition key that tells full members, as we are, from limited ones.
+constexpr uint16_t kFullMember = 0x8000;
+
 QueuePairType type_for(wire::Opcode opcode) {
   switch (wire::service_of(opcode)) {
     case wire::Service::kUnreliable: return QueuePairType::kUc;
@@ -80,25 +83,28 @@ void dispatch_stateless(Device& device, const wire::Packet& packet, Time now) {
   stateless::deliver(*queue_pair, packet, now);
 }
 
-}  // namespace
-
-void dispatch(Device& device, const wire::Packet& packet, Time now) {
+/// Gives how many packets of the batch it has dealt with.
+size_t dispatch_some(Device& device, wire::Batch batch, Time now) {
+  const wire::Packet& packet = batch.front();
   if (!wire::is_well_formed(packet)) [[unlikely]] {
     ++device.counters.malformed_packets;
-    return;
-  }
-  // The top bit tells full members from limited ones, and we are a full one.
-  if ((packet.partition_key | 0x8000) != wire::kDefaultPartitionKey) [[unlikely]] {
+  } else if ((packet.partition_key | kFullMember) != wire::kDefaultPartitionKey) [[unlikely]] {
     ++device.counters.wrong_partition_key;
-    return;
+  } else if (wire::info(packet.opcode).operation == wire::Operation::kStateless) [[unlikely]] {
+    dispatch_stateless(device, packet, now);
+  } else if (QueuePair* queue_pair =
+                 receiver(device, packet.destination_qp, type_for(packet.opcode), packet.path.source)) {
+    return queue_pair->transport()->handle_batch(batch, now);
+  } else {
+    dispatch_unclaimed(device, packet, now);
   }
-  if (wire::info(packet.opcode).operation == wire::Operation::kStateless) [[unlikely]] {
-    return dispatch_stateless(device, packet, now);
-  }
-  QueuePair* queue_pair =
-      receiver(device, packet.destination_qp, type_for(packet.opcode), packet.path.source);
-  if (queue_pair == nullptr) return dispatch_unclaimed(device, packet, now);
-  queue_pair->transport()->handle_packet(packet, now);
+  return 1;
+}
+
+}  // namespace
+
+void dispatch(Device& device, wire::Batch batch, Time now) {
+  while (!batch.empty()) batch = batch.subspan(dispatch_some(device, batch, now));
 }
 
 }  // namespace verbena::engine

@@ -4,8 +4,8 @@
 
 namespace verbena::engine {
 
-/// Checks an arriving packet's headers in the specification's order, and gives it to whom it is for.
+/// Checks the headers of arriving packets in the specification's order, and gives them to whom they are for.
 /// One that fails a check is counted and dropped in silence.
-void dispatch(Device& device, const wire::Packet& packet, Time now);
+void dispatch(Device& device, wire::Batch batch, Time now);
 
 }  // namespace verbena::engine

@@ -28,8 +28,8 @@ struct TxQueueConfig {
   uint64_t window_bytes = 0;
   /// What each packet takes of that window besides its payload.
   uint32_t packet_overhead = 0;
-  /// A queue pair's turn goes on to its next message until it has sent this many packets. Packets in a row
-  /// share an acknowledgement, and a link can pack them.
+  /// A queue pair's turn goes on to its next message until it has sent this many packets. Those that make a
+  /// wire::Batch share their bookkeeping and an acknowledgement, and a link can pack them.
   uint32_t batch_packets = 1;
   /// After a time-out, go-back-N resends only the oldest packet and the newest, and waits longer. For a
   /// transmit queue to a buffer whose reader may only be slow: copies of a whole window would keep it from
@@ -48,7 +48,7 @@ struct Route {
   Duration reordering{0};
 };
 
-/// Takes the packets of one transmit queue, a batch in each Nic::transmit.
+/// Takes the packets of one transmit queue.
 class PacketSink {
  public:
   /// The largest burst that send() takes now. With room for one packet there must be room for an MTU of
@@ -60,6 +60,13 @@ class PacketSink {
   /// Must not call the Nic. False if the payload, which may be the application's memory, cannot be read;
   /// nothing is sent then.
   virtual bool send(const wire::Packet& packet) = 0;
+  /// The same for as much of a batch as has room and can be read. Gives how many packets that was.
+  virtual size_t send_batch(wire::Batch batch) {
+    size_t sent = 0;
+    while (sent < batch.size() && (sent == 0 || (room_packets != 0 && room_bytes != 0)) && send(batch[sent]))
+      ++sent;
+    return sent;
+  }
 
  protected:
   ~PacketSink() = default;

@@ -117,7 +117,7 @@ Result<> Nic::post_receive(QueuePair& queue_pair, const ReceiveRequest& request,
   return queue_pair.post_receive(request, now);
 }
 
-void Nic::handle_packet(const wire::Packet& packet, Time now) { dispatch(*device_, packet, now); }
+void Nic::handle_batch(wire::Batch batch, Time now) { dispatch(*device_, batch, now); }
 void Nic::handle_timers(Time now) { device_->timers.ring(now); }
 Time Nic::next_deadline() const { return device_->timers.next(); }
 

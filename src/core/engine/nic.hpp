@@ -71,7 +71,8 @@ class Nic {
   Result<> post_receive(QueuePair& queue_pair, const ReceiveRequest& request, Time now);
 
   /// Takes any packet or burst, however malformed.
-  void handle_packet(const wire::Packet& packet, Time now);
+  void handle_batch(wire::Batch batch, Time now);
+  void handle_packet(const wire::Packet& packet, Time now) { handle_batch({&packet, 1}, now); }
   void handle_timers(Time now);
   /// May be early, never late. kNever if nothing waits.
   Time next_deadline() const;

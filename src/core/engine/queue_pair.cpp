@@ -168,7 +168,7 @@ void QueuePair::explain_failure(uint64_t id, CompletionKind kind, Status status)
   });
 }
 
-void QueuePair::deliver(CompletionQueue& queue, const Completion& completion, bool solicited) {
+void QueuePair::deliver(CompletionQueue& queue, const Completion& completion, bool solicited, Time now) {
   if (completion.status == Status::kFlushed) {
     ++device.counters.completions_flushed;
   } else if (completion.status != Status::kSuccess) {
@@ -177,7 +177,7 @@ void QueuePair::deliver(CompletionQueue& queue, const Completion& completion, bo
     explain_failure(completion.id, completion.kind, completion.status);
   }
   if (queue.make_room()) [[likely]] {
-    return queue.push(completion, solicited, device.host);
+    return queue.push(completion, number, now, solicited, device.host);
   }
   // The cause is told first: a program may exit as soon as it has the event.
   if (!queue.overrun()) {
@@ -190,7 +190,7 @@ void QueuePair::deliver(CompletionQueue& queue, const Completion& completion, bo
                        queue.capacity());
     });
   }
-  if (state() != State::kError) set_alarm(completion.time);
+  if (state() != State::kError) set_alarm(now);
   queue.report_overrun(device.host);
 }
 
@@ -198,13 +198,7 @@ void QueuePair::retire_send(Status status, Time now) {
   const Work& work = sends.front();
   if (status != Status::kSuccess || spec.signal_all || (work.flags & kSignalled) != 0) {
     deliver(*spec.send_completions,
-            {.id = work.id,
-             .status = status,
-             .kind = kind_of(work.verb),
-             .length = work.length,
-             .queue_pair = number,
-             .time = now},
-            false);
+            {.id = work.id, .status = status, .kind = kind_of(work.verb), .length = work.length}, false, now);
   }
   sends.pop();
 }
@@ -239,11 +233,9 @@ ReceiveRequest QueuePair::take_receive() {
   return request;
 }
 
-void QueuePair::complete_receive(Completion completion, bool solicited, Time now) {
-  completion.queue_pair = number;
-  completion.time = now;
+void QueuePair::complete_receive(const Completion& completion, bool solicited, Time now) {
   device.counters.receives_completed += completion.status == Status::kSuccess;
-  deliver(*spec.receive_completions, completion, solicited);
+  deliver(*spec.receive_completions, completion, solicited, now);
 }
 
 void QueuePair::flush_receive(uint64_t id, Time now) {

@@ -60,7 +60,7 @@ class QueuePair final : Timed {
   /// Receives that were taken before any message came for them still fill the queue.
   void note_lent_receives(uint32_t count) { lent_receives_ = count; }
   /// Fills in the queue pair and the time.
-  void complete_receive(Completion completion, bool solicited, Time now);
+  void complete_receive(const Completion& completion, bool solicited, Time now);
   [[gnu::noinline]] void flush_receive(uint64_t id, Time now);
 
   void count_resent(uint64_t packets) {
@@ -84,7 +84,7 @@ class QueuePair final : Timed {
   void enter(State before, Time now);
   void retire_send(Status status, Time now);
   [[gnu::noinline]] void flush_sends(Time now);
-  void deliver(CompletionQueue& queue, const Completion& completion, bool solicited);
+  void deliver(CompletionQueue& queue, const Completion& completion, bool solicited, Time now);
   [[gnu::cold, gnu::noinline]] void explain_failure(uint64_t id, CompletionKind kind, Status status);
   void notice_drained();
 

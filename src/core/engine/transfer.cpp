@@ -111,16 +111,17 @@ void describe_atomic(const Work& work, wire::Packet& packet) {
   }
 }
 
-bool send_from_memory(QueuePair& queue_pair, PacketSink& sink, const wire::Packet& packet) {
-  queue_pair.counters.bytes_sent += packet.length;
+size_t send_from_memory(QueuePair& queue_pair, PacketSink& sink, wire::Batch batch) {
   queue_pair.device.touch(queue_pair.number);
-  if (sink.send(packet)) return true;
+  const size_t sent = batch.size() == 1 ? size_t{sink.send(batch[0])} : sink.send_batch(batch);
+  for (const wire::Packet& packet : batch.first(sent)) queue_pair.counters.bytes_sent += packet.length;
+  if (sent != 0) return sent;
   queue_pair.device.blame(queue_pair.number, [&] {
     return fmt::format(
         "{} bytes at {} cannot be read: the memory is protected, not mapped, or past the end of its file",
-        packet.length, static_cast<const void*>(packet.payload));
+        batch[0].length, static_cast<const void*>(batch[0].payload));
   });
-  return false;
+  return 0;
 }
 
 void check_segments(const QueuePair& queue_pair, Work& work) {

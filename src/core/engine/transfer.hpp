@@ -53,8 +53,11 @@ bool build_burst(const QueuePair& queue_pair, wire::Service service, const Work&
 /// Makes the packet the request of an atomic operation, all but its address and PSN.
 void describe_atomic(const Work& work, wire::Packet& packet);
 
-/// Hands over a packet that borrows application memory. False if that cannot be read.
-bool send_from_memory(QueuePair& queue_pair, PacketSink& sink, const wire::Packet& packet);
+/// Hands over packets that borrow application memory. Gives how many left: none if the first cannot be read.
+size_t send_from_memory(QueuePair& queue_pair, PacketSink& sink, wire::Batch batch);
+inline bool send_from_memory(QueuePair& queue_pair, PacketSink& sink, const wire::Packet& packet) {
+  return send_from_memory(queue_pair, sink, {&packet, 1}) != 0;
+}
 
 /// Checks a request's keys before any of it is sent, and records a failure in its status.
 void check_segments(const QueuePair& queue_pair, Work& work);

@@ -30,6 +30,11 @@ class Transport {
   virtual void handle_modified(Time /*now*/) {}
   /// The packet is well formed, and for this queue pair's service and from its peer.
   virtual void handle_packet(const wire::Packet& packet, Time now) = 0;
+  /// The same for the first packet of a batch. It may take the next ones too, and gives how many it took.
+  virtual size_t handle_batch(wire::Batch batch, Time now) {
+    handle_packet(batch.front(), now);
+    return 1;
+  }
   virtual void handle_hello(const wire::Hello& /*hello*/, Time /*now*/) {}
   /// Gives up its turns, timers and share of device-wide pools. May be called from inside the others.
   virtual void stop(Time now) = 0;

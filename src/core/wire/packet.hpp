@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/base/time.hpp"
 #include "core/wire/address.hpp"
@@ -67,6 +68,13 @@ struct Packet {
   uint64_t demand = 0;
   const Telemetry* telemetry = nullptr;  ///< Borrowed, like the payload. An acknowledgement echoes it.
 };
+
+/// What passes between the engine and a link in one call: one packet or burst, or several SENDs and WRITEs of
+/// one packet each that follow each other on a connection. Those differ in no address, and their PSNs rise by
+/// one.
+using Batch = std::span<const Packet>;
+inline constexpr uint32_t kMaxBatchPackets = 32;
+inline uint64_t packets_in(Batch batch) { return batch.empty() ? 0 : batch.front().count + batch.size() - 1; }
 
 /// How many packets a message of `length` bytes takes.
 constexpr uint32_t packets_for(uint64_t length, uint32_t mtu) {

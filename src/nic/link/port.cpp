@@ -170,7 +170,7 @@ Outlet& Port::stage(Outlet& link) {
 TxQueueId Port::shared_tx_queue(uint8_t slot) {
   const auto [entry, is_new] = shared_tx_queues_.try_emplace(slot);
   if (is_new)
-    entry->second = add_tx_queue(stage(shm_->outbound(slot)), {.batch_packets = shm::kMaxPackedPackets});
+    entry->second = add_tx_queue(stage(shm_->outbound(slot)), {.batch_packets = wire::kMaxBatchPackets});
   return entry->second;
 }
 
@@ -284,32 +284,35 @@ bool Port::receive_udp(Time now) {
   return true;
 }
 
-void Port::handle_packet(const wire::Packet& packet) {
-  if (packet.path.hop_limit == kHandedOn) [[unlikely]] {
-    wire::Packet original = packet;
-    original.path.hop_limit = wire::Path().hop_limit;
-    return take_from_udp(original);
+void Port::handle_batch(wire::Batch batch) {
+  const wire::Path& path = batch.front().path;
+  if (path.hop_limit == kHandedOn) [[unlikely]] {
+    for (wire::Packet original : batch) {
+      original.path.hop_limit = wire::Path().hop_limit;
+      take_from_udp(original);
+    }
+  } else if (outages_.blocks(path.source)) [[unlikely]] {
+    counters_.packets_undeliverable += packets_in(batch);
+  } else {
+    counters_.packets_received += packets_in(batch);
+    counters_.bytes_received += transport_bytes(batch);
+    if (capture_) [[unlikely]] {
+      for (const wire::Packet& packet : batch) capture_->record(packet);
+    }
+    owner_.handle_batch(batch);
   }
-  if (outages_.blocks(packet.path.source)) [[unlikely]] {
-    counters_.packets_undeliverable += packet.count;
-    return;
-  }
-  counters_.packets_received += packet.count;
-  counters_.bytes_received += transport_bytes(packet);
-  if (capture_) capture_->record(packet);
-  owner_.handle_packet(packet);
 }
 
 void Port::take_from_udp(const wire::Packet& packet) {
   const auto source = admission_->admitted_source(packet);
-  if (source == packet.path.source) return handle_packet(packet);
+  if (source == packet.path.source) return handle_batch({&packet, 1});
   if (!source) {
     counters_.packets_refused += packet.count;
     return;
   }
   wire::Packet detoured = packet;
   detoured.path.source = *source;
-  handle_packet(detoured);
+  handle_batch({&detoured, 1});
 }
 
 void Port::hand_on(const wire::Packet& packet, uint8_t slot) {
@@ -321,7 +324,11 @@ void Port::hand_on(const wire::Packet& packet, uint8_t slot) {
   }
 }
 
-void Port::Sorter::handle_packet(const wire::Packet& packet) {
+void Port::Sorter::handle_batch(wire::Batch batch) {
+  for (const wire::Packet& packet : batch) sort(packet);
+}
+
+void Port::Sorter::sort(const wire::Packet& packet) {
   if (!port_.admission_->admits_sender(packet.path, port_.now_)) [[unlikely]] {
     if (port_.counters_.packets_refused == 0) {
       port_.owner_.explain(

@@ -111,9 +111,11 @@ class Port final : Receiver {
   class Sorter final : public Receiver {
    public:
     explicit Sorter(Port& port) : port_(port) {}
-    void handle_packet(const wire::Packet& packet) override;
+    void handle_batch(wire::Batch batch) override;
 
    private:
+    void sort(const wire::Packet& packet);
+
     Port& port_;
   };
   struct TxQueue {
@@ -128,7 +130,7 @@ class Port final : Receiver {
 
   Port(const Config& config, Addresses addresses, Receiver& owner);
   Result<> open_links();
-  void handle_packet(const wire::Packet& packet) override;
+  void handle_batch(wire::Batch batch) override;
   void take_from_udp(const wire::Packet& packet);
   void hand_on(const wire::Packet& packet, uint8_t slot);
   void use_faults(bool used);

@@ -11,8 +11,8 @@ namespace verbena::nic::link {
 /// Whoever owns a port.
 class Receiver {
  public:
-  /// A well-formed packet or burst. It may send from here.
-  virtual void handle_packet(const wire::Packet& packet) = 0;
+  /// Well-formed packets. It may send from here.
+  virtual void handle_batch(wire::Batch batch) = 0;
   /// For an owner that queues its answers: see Nic::start_round.
   virtual void start_round(engine::TxQueueId /*tx_queue*/) {}
   virtual bool round_is_over(engine::TxQueueId /*tx_queue*/) { return true; }

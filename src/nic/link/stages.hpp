@@ -12,11 +12,12 @@
 namespace verbena::nic::link {
 
 /// As Counters counts them.
-inline uint64_t transport_bytes(const wire::Packet& packet) {
-  const uint64_t headers =
-      wire::info(packet.opcode).header_bytes + uint64_t{packet.count - 1} * wire::kBaseHeaderBytes;
-  return headers + uint64_t{packet.count} * wire::kIcrcBytes + packet.length +
-         wire::padding_for(packet.length);
+inline uint64_t transport_bytes(wire::Batch batch) {
+  const uint64_t packets = packets_in(batch);
+  uint64_t bytes = packets * wire::kIcrcBytes + (packets - batch.size()) * wire::kBaseHeaderBytes;
+  for (const wire::Packet& packet : batch)
+    bytes += wire::info(packet.opcode).header_bytes + packet.length + wire::padding_for(packet.length);
+  return bytes;
 }
 
 /// A stage that holds nothing back.
@@ -27,14 +28,16 @@ class Relay : public Outlet {
     next_->begin(now);
     take_room_of(*next_);
   }
+  bool send(const wire::Packet& packet) final { return send_batch({&packet, 1}) != 0; }
+  size_t send_batch(wire::Batch batch) override = 0;
   void flush() override { next_->flush(); }
 
  protected:
   void lead_to(Outlet& next) { next_ = &next; }
-  bool pass_on(const wire::Packet& packet) {
-    const bool readable = next_->send(packet);
+  size_t pass_on(wire::Batch batch) {
+    const size_t sent = next_->send_batch(batch);
     take_room_of(*next_);
-    return readable;
+    return sent;
   }
 
  private:
@@ -74,16 +77,16 @@ class Gate final : public Relay {
     if (used_at_ != nullptr) *used_at_ = now;
     Relay::begin(now);
   }
-  bool send(const wire::Packet& packet) override {
-    if (outages_.blocks(packet.path.destination)) [[unlikely]] {
-      room_packets -= std::min(room_packets, packet.count);
-      counters_.packets_undeliverable += packet.count;
-    } else if (!pass_on(packet)) {
-      return false;
+  size_t send_batch(wire::Batch batch) override {
+    if (outages_.blocks(batch.front().path.destination)) [[unlikely]] {
+      room_packets -= std::min<uint64_t>(room_packets, packets_in(batch));
+      counters_.packets_undeliverable += packets_in(batch);
+    } else {
+      batch = batch.first(pass_on(batch));
     }
-    counters_.packets_sent += packet.count;
-    counters_.bytes_sent += transport_bytes(packet);
-    return true;
+    counters_.packets_sent += packets_in(batch);
+    counters_.bytes_sent += transport_bytes(batch);
+    return batch.size();
   }
 
  private:
@@ -98,10 +101,10 @@ class Gate final : public Relay {
 class Tap final : public Relay {
  public:
   Tap(Capture& capture, Outlet& next) : Relay(next), capture_(capture) {}
-  bool send(const wire::Packet& packet) override {
-    if (!pass_on(packet)) return false;
-    capture_.record(packet);
-    return true;
+  size_t send_batch(wire::Batch batch) override {
+    batch = batch.first(pass_on(batch));
+    for (const wire::Packet& packet : batch) capture_.record(packet);
+    return batch.size();
   }
 
  private:

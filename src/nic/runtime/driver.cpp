@@ -239,11 +239,14 @@ void Driver::handle_management_datagram(const wire::Packet& packet) {
   std::copy_n(packet.payload, wire::kMadBytes, arrived_mad_.emplace().begin());
 }
 
-void Driver::handle_packet(const wire::Packet& packet) {
-  short_write_came_ |= packet.opcode == wire::Opcode::kWriteOnly;
-  if (packet.ack_request) requested_at_ = now_;
+void Driver::handle_batch(wire::Batch batch) {
+  for (const wire::Packet& packet : batch) {
+    short_write_came_ |= packet.opcode == wire::Opcode::kWriteOnly;
+    if (packet.ack_request) requested_at_ = now_;
+  }
+  const wire::Packet& packet = batch.front();
   scrambles_ = scrambler_ && wire::info(packet.opcode).has(wire::kLast);
-  nic_->handle_packet(packet, now_);
+  nic_->handle_batch(batch, now_);
   scrambles_ = false;
   if (!arrived_mad_) [[likely]] {
     return;

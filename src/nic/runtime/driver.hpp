@@ -115,7 +115,7 @@ class Driver final : engine::Host, link::Receiver {
   void handle_management_datagram(const wire::Packet& packet) override;
   void explain(wire::Qpn queue_pair, std::string_view cause) override;
 
-  void handle_packet(const wire::Packet& packet) override;
+  void handle_batch(wire::Batch batch) override;
   void start_round(engine::TxQueueId tx_queue) override { nic_->start_round(tx_queue); }
   bool round_is_over(engine::TxQueueId tx_queue) override {
     return staged_.empty() && nic_->round_is_over(tx_queue);
@@ -136,7 +136,7 @@ class Driver final : engine::Host, link::Receiver {
   Time agents_deadline_ = kNever;
   bool short_write_came_ = false;
   std::optional<Scrambler> scrambler_;
-  bool scrambles_ = false;  ///< The packet that is being handled.
+  bool scrambles_ = false;  ///< The batch that is being handled.
   bool has_other_peers_ = false;
   EventHandler* events_ = nullptr;
   /// Waits here until the engine has returned, since agents may call it.

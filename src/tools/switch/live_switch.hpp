@@ -25,7 +25,9 @@ class LiveSwitch final : multicast::SwitchHost, nic::link::Receiver {
   nic::link::Outlet& open_outlet(engine::TxQueueId tx_queue);
   void flush();
 
-  void handle_packet(const wire::Packet& packet) override { joiner_.add(packet); }
+  void handle_batch(wire::Batch batch) override {
+    for (const wire::Packet& packet : batch) joiner_.add(packet);
+  }
   std::string describe() override;
   bool handle_fault_command(const nic::link::FaultCommand& command) override;
   void explain(std::string_view cause) override { log(cause); }

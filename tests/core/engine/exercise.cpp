@@ -183,7 +183,7 @@ class Run {
       }
       if (random_.chance(0.5))
         nodes_[i]->nic.configure_tx_queue({}, {pick<uint64_t>(random_, {1, 6000, 50000}), 40,
-                                               pick(random_, {1U, 4U}), random_.chance(0.5)});
+                                               pick(random_, {1U, 4U, 32U}), random_.chance(0.5)});
     }
     network_.max_burst = pick(random_, {1U, 8U});
     network_.filter = setup.bug;

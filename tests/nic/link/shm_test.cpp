@@ -57,13 +57,13 @@ TEST(Ring, SeededPacketsComeOutAsTheyWentIn) {
     for (int round = 0; round < 50; ++round) {
       ASSERT_TRUE(!waiting.empty() || writer.has_room(64)) << "an empty ring is full";
       while (writer.has_room(0))
-        ASSERT_TRUE(writer.write(waiting.emplace_back(random_ring_packet(random, bytes))));
+        ASSERT_EQ(writer.write({&waiting.emplace_back(random_ring_packet(random, bytes)), 1}), 1U);
       writer.publish();
       for (size_t left = round % 2 * random.below(waiting.size()); waiting.size() > left;
            waiting.pop_front()) {
-        const wire::Packet* packet = reader.read();
-        ASSERT_NE(packet, nullptr);
-        expect_same_packet(*packet, waiting.front());
+        const wire::Batch batch = reader.read();
+        ASSERT_EQ(batch.size(), 1U);
+        expect_same_packet(batch[0], waiting.front());
         reader.release();
       }
     }
@@ -86,18 +86,20 @@ TEST(Ring, SeededGarbageNeverPointsOutsideTheRing) {
           .length = static_cast<uint32_t>(random.below(random.below(32) == 0 ? UINT32_MAX : kMaxBurstBytes))};
     }
     RingReader reader(*memory);
-    for (const wire::Packet* packet = nullptr; (packet = reader.read()) != nullptr; ++accepted) {
-      const auto offset = packet->payload - reinterpret_cast<const std::byte*>(memory.get());
-      ASSERT_TRUE(wire::is_well_formed(*packet));
-      ASSERT_TRUE(packet->payload == nullptr ||
-                  (offset > 0 && offset + packet->length <= ssize_t{sizeof(RingMemory)}));
+    for (wire::Batch batch; !(batch = reader.read()).empty(); ++accepted) {
+      for (const wire::Packet& packet : batch) {
+        const auto offset = packet.payload - reinterpret_cast<const std::byte*>(memory.get());
+        ASSERT_TRUE(wire::is_well_formed(packet));
+        ASSERT_TRUE(packet.payload == nullptr ||
+                    (offset > 0 && offset + packet.length <= ssize_t{sizeof(RingMemory)}));
+      }
     }
     refused += reader.corrupt();
   });
   EXPECT_GT(accepted + refused, 0);
 }
 
-TEST(Ring, PacksShortPacketsInARowAndKeepsEachWhole) {
+TEST(Ring, PacksTheShortPacketsOfABatchAndKeepsEachWhole) {
   const auto memory = std::make_unique<RingMemory>();
   RingWriter writer(*memory);
   RingReader reader(*memory);
@@ -110,17 +112,17 @@ TEST(Ring, PacksShortPacketsInARowAndKeepsEachWhole) {
                        .payload = reinterpret_cast<const std::byte*>(text.data() + text.size() - i),
                        .remote_address = 8 * i,
                        .immediate = i});
-    ASSERT_TRUE(writer.write(packets.back()));
   }
-  EXPECT_EQ(reader.read(), nullptr);
+  const std::vector<std::byte> long_payload(300);
+  packets.push_back({.psn = packets.back().psn + 1, .length = 300, .payload = long_payload.data()});
+  ASSERT_EQ(writer.write(packets), 20U) << "a long packet gets a record of its own";
+  EXPECT_TRUE(reader.read().empty());
   writer.publish();
-  EXPECT_EQ(memory->records[3].stamp, 0U) << "an envelope, the first packet and the packed rest";
-  for (const wire::Packet& written : packets) {
-    const wire::Packet* packet = reader.read();
-    ASSERT_NE(packet, nullptr);
-    expect_same_packet(*packet, written);
-  }
-  EXPECT_EQ(reader.read(), nullptr);
+  EXPECT_EQ(memory->records[2].stamp, 0U) << "an envelope, and one record for all";
+  const wire::Batch batch = reader.read();
+  ASSERT_EQ(batch.size(), 20U);
+  for (size_t i = 0; i < batch.size(); ++i) expect_same_packet(batch[i], packets[i]);
+  EXPECT_TRUE(reader.read().empty());
 }
 
 TEST(Ring, GivesUpWhatADeadWriterHadNotPublished) {
@@ -128,16 +130,17 @@ TEST(Ring, GivesUpWhatADeadWriterHadNotPublished) {
   RingWriter writer(*memory);
   RingReader reader(*memory);
   for (const uint32_t psn : {1, 7}) {
-    ASSERT_TRUE(writer.write({.opcode = wire::Opcode::kAcknowledge, .psn = wire::Psn(psn)}));
+    const wire::Packet ack{.opcode = wire::Opcode::kAcknowledge, .psn = wire::Psn(psn)};
+    ASSERT_EQ(writer.write({&ack, 1}), 1U);
     if (psn == 1) writer.publish();
   }
-  ASSERT_NE(reader.read(), nullptr);
-  ASSERT_EQ(reader.read(), nullptr);
+  ASSERT_EQ(reader.read().size(), 1U);
+  ASSERT_TRUE(reader.read().empty());
   reader.note_writer_gone();
-  const wire::Packet* last = reader.read();
-  ASSERT_NE(last, nullptr);
-  EXPECT_EQ(last->psn, wire::Psn(7));
-  EXPECT_EQ(reader.read(), nullptr);
+  const wire::Batch last = reader.read();
+  ASSERT_EQ(last.size(), 1U);
+  EXPECT_EQ(last[0].psn, wire::Psn(7));
+  EXPECT_TRUE(reader.read().empty());
 }
 
 TEST(Ring, NeedsAFileThatCannotShrink) {

@@ -34,7 +34,9 @@ struct Station final : Receiver {
     link = UdpLink::open(config, addresses, slot, notices, counters).value();
   }
 
-  void handle_packet(const wire::Packet& packet) override {
+  void handle_batch(wire::Batch batch) override {
+    ASSERT_EQ(batch.size(), 1U);
+    const wire::Packet& packet = batch.front();
     packets.push_back(packet);
     payloads.insert(payloads.end(), packet.payload, packet.payload + packet.length);
   }

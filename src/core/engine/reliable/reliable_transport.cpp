@@ -52,24 +52,30 @@ void ReliableTransport::handle_send_posted(Time now) {
   if (role_ != Role::kWouldServe) requester_.wake();
 }
 
-void ReliableTransport::handle_packet(const wire::Packet& packet, Time now) {
+size_t ReliableTransport::handle_batch(wire::Batch batch, Time now) {
+  const wire::Packet& packet = batch.front();
+  const bool is_request = wire::info(packet.opcode).is_request();
   if (role_ == Role::kWouldServe) [[unlikely]] {
-    dropped_request_ |= wire::info(packet.opcode).is_request();
-    return set_alarm(greeting_.note_traffic(now));
+    dropped_request_ |= is_request;
+    set_alarm(greeting_.note_traffic(now));
+    return 1;
   }
   role_ = Role::kStateful;
   queue_pair_.device.touch(queue_pair_.number);
   if (Notifier::concerns(queue_pair_.device.config, packet)) [[unlikely]] {
     notify(packet, now);
   }
-  if (!wire::info(packet.opcode).is_request()) {
-    if (packet.opcode == wire::Opcode::kCongestionNotification) return handle_notification(packet, now);
-    if (queue_pair_.state() != State::kReadyToReceive) requester_.handle_answer(packet, now);
-    return;
+  if (is_request) {
+    if (greeting_.open()) set_alarm(greeting_.note_traffic(now));
+    queue_pair_.note_established();
+    return responder_.handle_requests(batch, now);
   }
-  if (greeting_.open()) set_alarm(greeting_.note_traffic(now));
-  queue_pair_.note_established();
-  responder_.handle_request(packet, now);
+  if (packet.opcode == wire::Opcode::kCongestionNotification) {
+    handle_notification(packet, now);
+  } else if (queue_pair_.state() != State::kReadyToReceive) {
+    requester_.handle_answer(packet, now);
+  }
+  return 1;
 }
 
 void ReliableTransport::notify(const wire::Packet& packet, Time now) {

@@ -15,7 +15,8 @@ class ReliableTransport final : public Transport, Timed {
 
   void start_sending(Time now) override;
   void handle_send_posted(Time now) override;
-  void handle_packet(const wire::Packet& packet, Time now) override;
+  void handle_packet(const wire::Packet& packet, Time now) override { handle_batch({&packet, 1}, now); }
+  size_t handle_batch(wire::Batch batch, Time now) override;
   void handle_hello(const wire::Hello& hello, Time now) override;
   void stop(Time now) override;
   Role role() const override { return role_; }

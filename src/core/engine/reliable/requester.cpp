@@ -1,5 +1,6 @@
 #include "core/engine/reliable/requester.hpp"
 
+#include "core/engine/reliable/batch_builder.hpp"
 #include "core/engine/reliable/completer.hpp"
 #include "core/engine/transfer.hpp"
 
@@ -56,18 +57,12 @@ void Requester::stop() {
 
 [[gnu::flatten]] Turn Requester::take_turn(PacketSink& sink, Time now) {
   if (timer_.pauses(now)) return Turn::kIdle;
-  wire::Packet packet;
-  queue_pair_.address(packet);
-  return tx_queue_.send_batch(*this, sink, [&] { return take_step(packet, sink, now); });
-}
-
-Turn Requester::take_step(wire::Packet& packet, PacketSink& sink, Time now) {
   if (const Time release = throttle_.release_time(); now < release) {
     set_alarm(release);
     return Turn::kIdle;
   }
   if (has_resends()) [[unlikely]] {
-    if (resend(packet, sink, now)) return Turn::kMore;
+    if (resend(sink, now)) return Turn::kMore;
     if (has_resends()) return Turn::kIdle;
   }
 
@@ -81,7 +76,7 @@ Turn Requester::take_step(wire::Packet& packet, PacketSink& sink, Time now) {
     if (stream_.position == sends.head()) finish_locally(queue_pair_, now);
     return Turn::kIdle;
   }
-  return send_next(work, packet, sink, now);
+  return send_next(work, sink, now);
 }
 
 Turn Requester::start_next(Time now) {
@@ -101,7 +96,7 @@ Turn Requester::start_next(Time now) {
   return Turn::kMore;
 }
 
-Turn Requester::send_next(Work& work, wire::Packet& packet, PacketSink& sink, Time now) {
+Turn Requester::send_next(Work& work, PacketSink& sink, Time now) {
   if (const auto turn = throttle_.held_back(); turn && probes_due_ == 0) return *turn;
   const uint64_t most =
       max_outstanding(queue_pair_.device.config.recovery, selective_ != nullptr, stream_.mtu);
@@ -109,12 +104,14 @@ Turn Requester::send_next(Work& work, wire::Packet& packet, PacketSink& sink, Ti
   const bool is_new = stream_.next == stream_.highest;
   Span span{stream_.next, work.end()};
   bool must_ask = false;
+  uint64_t batch_room = 1;
   if (!work.needs_response()) {
     const uint64_t stop = std::min(limit, span.first + (probes_due_ != 0 ? 1 : throttle_.room()));
     if (span.first >= stop) return Turn::kIdle;
     // What fills a window must ask for the acknowledgement that opens it.
     must_ask = stop <= span.first + sink.room_packets;
     span.end = std::min(span.end, stop);
+    if (is_new) batch_room = std::min<uint64_t>(stop - span.first, tx_queue_.config.batch_packets);
   } else if (is_new) {
     // NICs take a depth of 0 for 1.
     const size_t depth = std::max<size_t>(queue_pair_.attributes.initiator_depth, 1);
@@ -126,14 +123,14 @@ Turn Requester::send_next(Work& work, wire::Packet& packet, PacketSink& sink, Ti
     span.end = stream_.piece_end(span.first);
   }
 
-  span = send(work, span, must_ask, packet, sink, now);
+  span = send(work, span, must_ask, batch_room, sink, now);
   if (span.empty()) return Turn::kMore;
   if (work.needs_response() && is_new) stream_.read_ends.push_back(span.end);
   if (!stream_.in_flight()) {
     timer_.start(queue_pair_, now, probes_due_ != 0);
     set_alarm(timer_.deadline(now));
   }
-  stream_.advance(work, span.end);
+  stream_.advance(span.end);
   if (probes_due_ != 0 && continue_probing(now)) return Turn::kMore;
   const bool asks = since_ack_request_ == 0;
   if (is_new)
@@ -150,7 +147,7 @@ bool Requester::continue_probing(Time now) {
   return false;
 }
 
-bool Requester::resend(wire::Packet& packet, PacketSink& sink, Time now) {
+bool Requester::resend(PacketSink& sink, Time now) {
   Scoreboard& scoreboard = selective_->scoreboard;
   Span span = selective_->take_probe();
   if (span.empty()) {
@@ -163,7 +160,7 @@ bool Requester::resend(wire::Packet& packet, PacketSink& sink, Time now) {
   }
   Work& work = stream_.work_of(span.first);
   span.end = std::min(span.end, work.needs_response() ? stream_.piece_end(span.first) : work.end());
-  const Span sent = work.status == Status::kSuccess ? send(work, span, true, packet, sink, now) : Span{};
+  const Span sent = work.status == Status::kSuccess ? send(work, span, true, 1, sink, now) : Span{};
   if (sent.empty()) {
     // Its memory has gone. Going back brings the requester to it again, to fail in its turn.
     go_back(now);
@@ -175,40 +172,55 @@ bool Requester::resend(wire::Packet& packet, PacketSink& sink, Time now) {
   return true;
 }
 
-Span Requester::send(Work& work, Span span, bool must_ask, wire::Packet& packet, PacketSink& sink, Time now) {
-  if (work.needs_response()) {
-    packet = {};
-    queue_pair_.address(packet);
-    describe_fetch(stream_, work, span, packet);
-  } else {
-    uint32_t most = work.packets > 1 ? burst_room(sink, stream_.mtu) : stream_.mtu;
-    if (most > stream_.mtu)
-      most = std::min<uint64_t>(most, std::min(span.end - span.first, throttle_.burst()) * stream_.mtu);
-    if (!build_burst(queue_pair_, wire::Service::kReliable, work, stream_.offset_in(work, span.first), most,
-                     packet)) {
-      work.status = Status::kLocalProtectionError;
-      return {};
-    }
-    span.end = span.first + packet.count;
-    if (congestion::Controller* controller = throttle_.controller();
-        controller != nullptr && controller->has_receiver())
-      packet.demand = controller->make_demand(packet.length, backlog(work));
-  }
+bool Requester::describe(const Work& work, Span span, const PacketSink& sink, wire::Packet& packet) const {
   packet.psn = Psn(span.first);
-  since_ack_request_ += packet.count;
-  packet.ack_request = must_ask || span.end == work.end() || work.needs_response() ||
-                       since_ack_request_ >= queue_pair_.device.config.ack_interval;
-  if (packet.ack_request) since_ack_request_ = 0;
-  if (!send_from_memory(queue_pair_, sink, packet)) {
+  if (work.needs_response()) {
+    describe_fetch(stream_, work, span, packet);
+    return true;
+  }
+  uint32_t most = work.packets > 1 ? burst_room(sink, stream_.mtu) : stream_.mtu;
+  if (most > stream_.mtu)
+    most = std::min<uint64_t>(most, std::min(span.end - span.first, throttle_.burst()) * stream_.mtu);
+  if (!build_burst(queue_pair_, wire::Service::kReliable, work, stream_.offset_in(work, span.first), most,
+                   packet))
+    return false;
+  if (congestion::Controller* controller = throttle_.controller();
+      controller != nullptr && controller->has_receiver())
+    packet.demand = controller->make_demand(packet.length, backlog(work));
+  return true;
+}
+
+Span Requester::send(Work& work, Span span, bool must_ask, uint64_t batch_room, PacketSink& sink, Time now) {
+  BatchBuilder builder(queue_pair_);
+  wire::Packet& packet = builder.first();
+  size_t sent = 0;
+  if (describe(work, span, sink, packet)) {
+    if (!work.needs_response()) span.end = span.first + packet.count;
+    since_ack_request_ += packet.count;
+    packet.ack_request = must_ask || span.end == work.end() || work.needs_response() ||
+                         since_ack_request_ >= queue_pair_.device.config.ack_interval;
+    if (packet.ack_request) since_ack_request_ = 0;
+    if (batch_room > 1 && queue_pair_.has_waiting_send() && packet.demand == 0 &&
+        span.end == stream_.numbered && BatchBuilder::may_share(work, stream_.mtu)) {
+      builder.add_waiting(std::min({batch_room, throttle_.burst(), uint64_t{sink.room_packets}}));
+    }
+    sent = send_from_memory(queue_pair_, sink, builder.batch());
+  }
+  if (sent == 0) {
     work.status = Status::kLocalProtectionError;
     return {};
   }
+  uint64_t bytes = stream_.offset_in(work, span.end) - stream_.offset_in(work, span.first);
+  for (const wire::Packet& next : builder.batch().subspan(1, sent - 1)) {
+    stream_.number(queue_pair_.sends.at(queue_pair_.sends.started()), 1);
+    bytes += next.length;
+  }
+  span.end += sent - 1;
   if (span.first < stream_.highest) [[unlikely]] {
     queue_pair_.count_resent(std::min<uint64_t>(packet.count, stream_.resends_in(span)));
     round_trip_.note_resent(span);
   }
   if (throttle_.active()) {
-    const uint64_t bytes = stream_.offset_in(work, span.end) - stream_.offset_in(work, span.first);
     throttle_.note_sent({span.end - span.first, bytes}, now);
     set_alarm(throttle_.deadline());
   }

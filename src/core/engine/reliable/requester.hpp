@@ -31,16 +31,17 @@ class Requester final : Sender, Timed {
 
  private:
   Turn take_turn(PacketSink& sink, Time now) override;
-  /// Sends at most one burst. `packet` is addressed, and serves the whole batch.
-  Turn take_step(wire::Packet& packet, PacketSink& sink, Time now);
   /// Numbers the next request if it may start, or completes it if it sends nothing.
   Turn start_next(Time now);
-  Turn send_next(Work& work, wire::Packet& packet, PacketSink& sink, Time now);
-  [[gnu::noinline]] bool resend(wire::Packet& packet, PacketSink& sink, Time now);
+  Turn send_next(Work& work, PacketSink& sink, Time now);
+  [[gnu::noinline]] bool resend(PacketSink& sink, Time now);
   /// After a probe of go-back-N has left. True if the next packet is another.
   [[gnu::noinline]] bool continue_probing(Time now);
-  /// Sends the start of `span`, and gives what it covered: nothing if the request has failed.
-  Span send(Work& work, Span span, bool must_ask, wire::Packet& packet, PacketSink& sink, Time now);
+  /// Sends the start of `span`, and gives what it covered: nothing if the request has failed. With room for
+  /// more than one packet in `batch_room`, that may reach into the next requests, which it starts.
+  Span send(Work& work, Span span, bool must_ask, uint64_t batch_room, PacketSink& sink, Time now);
+  /// The first packet or burst of `span`. False if a key is wrong.
+  bool describe(const Work& work, Span span, const PacketSink& sink, wire::Packet& packet) const;
 
   /// The bytes that wait to be sent, as far as they can be told without looking at each request.
   uint64_t backlog(const Work& work) const;

@@ -5,6 +5,17 @@ namespace verbena::engine {
 using wire::Operation;
 using Cause = SelectiveResponder::Cause;
 
+namespace {
+
+/// Whether it needs nothing but to be placed, and can share an acknowledgement.
+bool is_plain(const wire::Packet& packet) {
+  return wire::service_of(packet.opcode) == wire::Service::kReliable &&
+         wire::info(packet.opcode).operation <= Operation::kWrite && wire::info(packet.opcode).valid() &&
+         !packet.congestion_experienced;
+}
+
+}  // namespace
+
 Responder::Responder(QueuePair& queue_pair, const Route& route)
     : queue_pair_(queue_pair),
       expected_(queue_pair.attributes.receive_psn.value()),
@@ -20,14 +31,15 @@ uint32_t Responder::psns_of(const wire::Packet& packet) const {
   return wire::packets_for(packet.dma_length, queue_pair_.attributes.mtu);
 }
 
-void Responder::handle_request(const wire::Packet& packet, Time now) {
-  if (failing_) return;
+size_t Responder::handle_requests(wire::Batch batch, Time now) {
+  if (failing_) return 1;
+  const wire::Packet& packet = batch.front();
   last_request_at_ = now;
   const int32_t ahead = packet.psn - expected();
   if (packet.trimmed) [[unlikely]] {
     handle_trimmed(packet, ahead, now);
   } else if (ahead == 0) [[likely]] {
-    handle_in_order(packet, now);
+    return handle_in_order(batch, now);
   } else if (ahead > 0) {
     handle_early(packet, ahead, now);
   } else if (psns_of(packet) <= static_cast<uint32_t>(-ahead)) {
@@ -35,24 +47,36 @@ void Responder::handle_request(const wire::Packet& packet, Time now) {
   } else {
     handle_partly_new(packet, -ahead, now);
   }
+  return 1;
 }
 
 void Responder::handle_partly_new(const wire::Packet& packet, uint32_t behind, Time now) {
-  if (packet.opcode == wire::Opcode::kReadRequest) return handle_in_order(packet, now);
+  // A READ is run again from its start.
+  if (packet.opcode == wire::Opcode::kReadRequest) behind = 0;
   queue_pair_.device.counters.duplicates_received += behind;
-  handle_in_order(wire::slice(packet, behind, packet.count - behind), now);
+  const wire::Packet rest = behind == 0 ? packet : wire::slice(packet, behind, packet.count - behind);
+  handle_in_order({&rest, 1}, now);
 }
 
-[[gnu::flatten]] void Responder::handle_in_order(const wire::Packet& packet, Time now) {
-  if (!execute(packet, now)) return;
+[[gnu::flatten]] size_t Responder::handle_in_order(wire::Batch batch, Time now) {
+  if (holds_packets() || first_trimmed_ != UINT64_MAX || !is_plain(batch.front())) batch = batch.first(1);
+  size_t taken = 0;
+  bool asked = false;
+  do {
+    if (!execute(batch[taken], now)) return taken + 1;
+    asked |= batch[taken++].ack_request;
+  } while (taken < batch.size() && is_plain(batch[taken]));
+
+  const wire::Packet& last = batch[taken - 1];
   if (holds_packets()) [[unlikely]] {
-    execute_held(packet, now);
+    execute_held(last, now);
   } else if (expected_ == first_trimmed_) [[unlikely]] {
-    ask_to_go_back(packet, now);
-  } else if ((packet.ack_request || (packet.congestion_experienced && selective_)) &&
-             wire::info(packet.opcode).operation <= Operation::kWrite) {
-    acknowledge(packet, now);
+    ask_to_go_back(last, now);
+  } else if ((asked || (last.congestion_experienced && selective_)) &&
+             wire::info(last.opcode).operation <= Operation::kWrite) {
+    acknowledge(last, now);
   }
+  return taken;
 }
 
 void Responder::execute_held(const wire::Packet& packet, Time now) {

@@ -15,7 +15,8 @@ class Responder {
  public:
   Responder(QueuePair& queue_pair, const Route& route);
 
-  void handle_request(const wire::Packet& packet, Time now);
+  /// Takes the first packet, and as many after it as need only be placed. Gives how many it took.
+  size_t handle_requests(wire::Batch batch, Time now);
   /// From now on, early packets are held and reported.
   void enable_selective(const Route& route, bool sends_bitmaps);
   /// A CNP for the READ responses, from a peer that does not hold its READs back itself.
@@ -26,7 +27,7 @@ class Responder {
   Psn expected() const { return Psn(expected_); }
 
  private:
-  void handle_in_order(const wire::Packet& packet, Time now);
+  size_t handle_in_order(wire::Batch batch, Time now);
   void handle_early(const wire::Packet& packet, uint32_t ahead, Time now);
   void handle_partly_new(const wire::Packet& packet, uint32_t behind, Time now);
   void handle_duplicate(const wire::Packet& packet, Time now);

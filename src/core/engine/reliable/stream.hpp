@@ -39,9 +39,11 @@ struct Stream : GoBackN {
     numbered_bytes += work.length;
     sends.start_next();
   }
-  /// The packets of `work` before `end` have left.
-  void advance(const Work& work, uint64_t end) {
+  /// The packets before `end` have left. They belong to the request at `position`, or end with the newest.
+  void advance(uint64_t end) {
     GoBackN::advance(end);
+    if (end == numbered) position = sends.started() - 1;
+    const Work& work = sends.at(position);
     next_bytes = work.first_byte + offset_in(work, end);
     position += end == work.end();
   }

@@ -41,6 +41,17 @@ void TxQueue::pop_control() {
   control_.pop_front();
 }
 
+Turn TxQueue::give_turn(Sender& sender, PacketSink& sink, Time now) const {
+  const uint32_t room_at_end = sink.room_packets - std::min(sink.room_packets, config.batch_packets);
+  for (;;) {
+    const Turn turn = sender.take_turn(sink, now);
+    if (config.batch_packets == 1 || turn != Turn::kMore || !sender.alone() ||
+        sink.room_packets <= room_at_end || sink.room_bytes == 0) {
+      return turn;
+    }
+  }
+}
+
 void TxQueue::transmit(PacketSink& sink, Arbitration arbitration, Time now) {
   while (sink.room_packets > 0) {
     if (!control_.empty()) {
@@ -54,7 +65,7 @@ void TxQueue::transmit(PacketSink& sink, Arbitration arbitration, Time now) {
     if (queue.alone() || sink.room_bytes == 0) break;
     auto& sender = static_cast<Sender&>(queue.next());
     sender.unlink();
-    const Turn turn = send_batch(sender, sink, [&] { return sender.take_turn(sink, now); });
+    const Turn turn = give_turn(sender, sink, now);
     if (turn == Turn::kIdle || !sender.alone()) continue;
     if (turn == Turn::kNeedsWindow) {
       sender.link_before(starved_);

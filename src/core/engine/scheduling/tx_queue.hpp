@@ -49,7 +49,7 @@ class Link {
 /// Something that takes turns on a transmit queue: a requester, or a responder with READs to answer.
 class Sender : public Link {
  public:
-  /// Sends at most one burst, or one batch. The sink has room for a packet.
+  /// Sends at most one wire::Batch. The sink has room for a packet.
   virtual Turn take_turn(PacketSink& sink, Time now) = 0;
 
  protected:
@@ -100,20 +100,6 @@ class TxQueue {
   bool has_data() const { return !ready_.alone() || !payloads_.empty() || starved_may_go(); }
   bool has_packets() const { return !control_.empty() || has_data(); }
   void transmit(PacketSink& sink, Arbitration arbitration, Time now);
-  /// Repeats `step` for one turn of the sender. A sender that can share work between the packets of a batch
-  /// calls this itself.
-  template <typename Step>
-  Turn send_batch(const Sender& sender, const PacketSink& sink, Step step) const {
-    const uint32_t packets = config.batch_packets;
-    const uint32_t room_at_end = sink.room_packets - std::min(sink.room_packets, packets);
-    for (;;) {
-      const Turn turn = step();
-      if (packets == 1 || turn != Turn::kMore || !sender.alone() || sink.room_packets <= room_at_end ||
-          sink.room_bytes == 0) {
-        return turn;
-      }
-    }
-  }
 
  private:
   struct RoundEnd final : Sender {
@@ -125,6 +111,7 @@ class TxQueue {
   }
   void mark_busy() { busy_ |= bit_; }
   void pop_control();
+  Turn give_turn(Sender& sender, PacketSink& sink, Time now) const;
 
   Link ready_;
   Link starved_;  ///< Those that found the window shut. They go first when it opens.

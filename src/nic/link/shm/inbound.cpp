@@ -8,9 +8,10 @@
 namespace verbena::nic::link::shm {
 namespace {
 
-/// A poll takes a receive for each of these before the program can post another.
-constexpr uint32_t kBatchPackets = 32;
-constexpr uint32_t kBatchBytes = 7 * kMaxBurstBytes;
+/// A poll takes a receive for each of these, and the rest of their last batch, before the program can post
+/// another.
+constexpr uint32_t kPacketsInPoll = 16;
+constexpr uint32_t kBytesInPoll = 7 * kMaxBurstBytes;
 
 }  // namespace
 
@@ -53,11 +54,12 @@ Result<> Inbound::attach(const os::Descriptor& file) {
 void Inbound::receive(Receiver& receiver) {
   if (!reader_) return;
   uint32_t bytes = 0;
-  for (uint32_t packets = 0; packets < kBatchPackets && bytes < kBatchBytes; ++packets) {
-    const wire::Packet* packet = reader_->read();
-    if (packet == nullptr) return;
-    bytes += packet->length;
-    receiver.handle_packet(*packet);
+  for (size_t packets = 0; packets < kPacketsInPoll && bytes < kBytesInPoll;) {
+    const wire::Batch batch = reader_->read();
+    if (batch.empty()) return;
+    packets += batch.size();
+    bytes += batch.front().length;
+    receiver.handle_batch(batch);
     if (reader_->release() && take_request(memory_->writer_waits)) ring_doorbell(socket_);
   }
 }

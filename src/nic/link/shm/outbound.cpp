@@ -67,12 +67,14 @@ void Outbound::handle_input() {
 void Outbound::resend_by_detour() {
   ring_->writer.publish();
   RingReader unread(ring_->memory);
-  while (const wire::Packet* packet = unread.read()) {
-    counters_.shm_packets_sent -= packet->count;
-    for (uint32_t index = 0; index < packet->count; ++index) {
-      detour_->begin(*detoured_at_);
-      detour_->send(wire::slice(*packet, index));
-      detour_->flush();
+  for (wire::Batch batch; !(batch = unread.read()).empty();) {
+    counters_.shm_packets_sent -= wire::packets_in(batch);
+    for (const wire::Packet& packet : batch) {
+      for (uint32_t index = 0; index < packet.count; ++index) {
+        detour_->begin(*detoured_at_);
+        detour_->send(wire::slice(packet, index));
+        detour_->flush();
+      }
     }
     unread.release();
   }
@@ -104,23 +106,33 @@ void Outbound::begin_without_room(Time now) {
   room_bytes = 0;
 }
 
-bool Outbound::send(const wire::Packet& packet) {
-  room_packets -= std::min(room_packets, packet.count);
+size_t Outbound::send_batch(wire::Batch batch) {
   if (!ring_ || stuck_ || !ring_->writer.has_room(0)) [[unlikely]] {
-    if (detoured_at_) {
-      const bool readable = detour_->send(packet);
-      take_room_of(*detour_);
-      return readable;
-    }
-    overruns_ += ring_.has_value();
-    counters_.packets_undeliverable += packet.count;
-    return true;
+    return send_without_room(batch);
   }
   RingWriter& writer = ring_->writer;
-  if (!writer.write(packet)) return false;
-  counters_.shm_packets_sent += packet.count;
-  if (!writer.has_room(kSpareRecords)) room_packets = 0;
-  return true;
+  size_t sent = 0;
+  bool has_room = true;
+  for (size_t written = 1; written != 0 && sent < batch.size() && has_room; sent += written) {
+    written = writer.write(batch.subspan(sent));
+    has_room = writer.has_room(kSpareRecords);
+  }
+  const uint64_t packets = wire::packets_in(batch.first(sent));
+  counters_.shm_packets_sent += packets;
+  room_packets -= has_room ? std::min<uint64_t>(room_packets, packets) : room_packets;
+  return sent;
+}
+
+size_t Outbound::send_without_room(wire::Batch batch) {
+  if (detoured_at_) {
+    const size_t sent = detour_->send_batch(batch);
+    take_room_of(*detour_);
+    return sent;
+  }
+  room_packets -= std::min<uint64_t>(room_packets, wire::packets_in(batch));
+  overruns_ += ring_.has_value();
+  counters_.packets_undeliverable += wire::packets_in(batch);
+  return batch.size();
 }
 
 void Outbound::flush() {

@@ -33,7 +33,8 @@ class Outbound final : public Outlet, public os::Watcher {
   uint32_t overruns() const { return overruns_; }
 
   void begin(Time now) override;
-  bool send(const wire::Packet& packet) override;
+  bool send(const wire::Packet& packet) override { return send_batch({&packet, 1}) != 0; }
+  size_t send_batch(wire::Batch batch) override;
   void flush() override;
 
   /// When a full ring will be given up on. kNever if it is not full.
@@ -55,6 +56,7 @@ class Outbound final : public Outlet, public os::Watcher {
   void resend_by_detour();
   void handle_input() override;
   void begin_without_room(Time now);
+  size_t send_without_room(wire::Batch batch);
   void explain_once(const std::string& cause);
 
   std::optional<Attachment> ring_;

@@ -12,7 +12,7 @@ namespace {
 
 /// For a longer payload, a record of its own costs no more.
 constexpr uint32_t kMaxPackedPayload = 256;
-constexpr uint32_t kMaxPackBytes = kMaxPackedPackets * (kMaxPackedPayload + 2 * kCacheLine);
+constexpr uint32_t kMaxPackBytes = wire::kMaxBatchPackets * (kMaxPackedPayload + 2 * kCacheLine);
 static_assert(kMaxPackBytes <= kMaxBurstBytes);
 /// The writer takes a record's cache line this far ahead, and a reader that is behind does likewise.
 constexpr uint32_t kPrefetchRecords = 6;
@@ -76,6 +76,8 @@ struct Tail {
   return {spilled != 0 ? start : own, start + spilled};
 }
 
+bool is_short(const wire::Packet& packet) { return packet.length <= kMaxPackedPayload; }
+
 uint8_t flags_of(const wire::Packet& packet) {
   return (packet.ack_request ? kAckRequest : 0) | (packet.solicited ? kSolicited : 0) |
          (packet.congestion_experienced ? kCongestionExperienced : 0) |
@@ -103,6 +105,12 @@ uint8_t flags_of(const wire::Packet& packet) {
   packet.congestion_echo = (flags & kCongestionEcho) != 0;
 }
 
+void take_place(wire::Packet& packet, const RecordHeader& header, uint32_t index) {
+  packet.destination_qp = wire::Qpn(raw(header.destination_qp) & raw(wire::kMulticastQp));
+  packet.source_qp = wire::Qpn(raw(header.source_qp) & raw(wire::kMulticastQp));
+  packet.psn = wire::Psn(header.psn) + index;
+}
+
 /// Keeps the compiler from reading the ring again in place of the copy.
 template <typename T>
 T read_once(const void* from) {
@@ -122,7 +130,6 @@ void RingWriter::finish_record() {
 
 void RingWriter::write_envelope(const Envelope& envelope) {
   static_assert(sizeof envelope <= sizeof RecordBody::tail);
-  if (pack_.count != 0) finish_pack();
   envelope_ = envelope;
   RecordBody& record = next_record().body;
   record.header = {.flags = kEnvelope};
@@ -130,23 +137,19 @@ void RingWriter::write_envelope(const Envelope& envelope) {
   finish_record();
 }
 
-bool RingWriter::write(const wire::Packet& packet) {
+size_t RingWriter::write(wire::Batch batch) {
+  const wire::Packet& packet = batch.front();
   const wire::Path& path = packet.path;
   if (path.source != envelope_.source || path.destination != envelope_.destination ||
       packet.partition_key != envelope_.partition_key || path.traffic_class != envelope_.traffic_class ||
       path.hop_limit != envelope_.hop_limit || position_ == 0) [[unlikely]] {
     write_envelope({path.source, path.destination, packet.partition_key, path.traffic_class, path.hop_limit});
   }
-  const bool follows = position_ != published_ && packet.psn == pack_.next_psn &&
-                       packet.destination_qp == pack_.destination_qp && packet.source_qp == pack_.source_qp;
-  // An acknowledgement must be a whole record at once, to outlive this process.
-  const bool is_short =
-      packet.length <= kMaxPackedPayload && packet.count == 1 && packet.opcode != wire::Opcode::kAcknowledge;
-  return follows && is_short ? pack(packet) : write_record(packet);
+  const bool packs = batch.size() > 1 && is_short(batch[0]) && is_short(batch[1]);
+  return packs ? write_pack(batch) : size_t{write_record(packet)};
 }
 
 bool RingWriter::write_record(const wire::Packet& packet) {
-  if (pack_.count != 0) finish_pack();
   const wire::OpcodeInfo& opcode = wire::info(packet.opcode);
   RecordBody& record = next_record().body;
   uint32_t bulk_position = bulk_position_;
@@ -162,126 +165,102 @@ bool RingWriter::write_record(const wire::Packet& packet) {
                    .psn = packet.psn.value(),
                    .length = packet.length};
   finish_record();
-  pack_.destination_qp = packet.destination_qp;
-  pack_.source_qp = packet.source_qp;
-  pack_.next_psn = packet.psn + 1;
   if (packet.length >= kMaxBurstBytes / 8) show_records();
   return true;
 }
 
-bool RingWriter::pack(const wire::Packet& packet) {
-  if (pack_.count == 0) {
-    uint32_t bulk_position = bulk_position_;
-    pack_.start = pack_.end = find_bulk(memory_, kMaxPackBytes, bulk_position);
+size_t RingWriter::write_pack(wire::Batch batch) {
+  uint32_t bulk_position = bulk_position_;
+  std::byte* const start = find_bulk(memory_, kMaxPackBytes, bulk_position);
+  std::byte* end = start;
+  uint16_t count = 0;
+  for (const wire::Packet& packet : batch) {
+    const wire::OpcodeInfo& opcode = wire::info(packet.opcode);
+    const uint32_t head_bytes = sizeof(PackedHeader) + field_bytes_of(opcode);
+    if (!is_short(packet) ||
+        (packet.length != 0 && !os::guarded_copy(end + head_bytes, packet.payload, packet.length)))
+      break;
+    const PackedHeader header{packet.opcode, flags_of(packet), static_cast<uint16_t>(packet.length)};
+    std::memcpy(end, &header, sizeof header);
+    put_fields(packet, opcode, end + sizeof header);
+    end += round_up(head_bytes + packet.length, sizeof header);
+    ++count;
   }
-  const wire::OpcodeInfo& opcode = wire::info(packet.opcode);
-  const uint32_t head_bytes = sizeof(PackedHeader) + field_bytes_of(opcode);
-  if (packet.length != 0 && !os::guarded_copy(pack_.end + head_bytes, packet.payload, packet.length))
-    return false;
-  const PackedHeader header{packet.opcode, flags_of(packet), static_cast<uint16_t>(packet.length)};
-  std::memcpy(pack_.end, &header, sizeof header);
-  put_fields(packet, opcode, pack_.end + sizeof header);
-  pack_.end += round_up(head_bytes + packet.length, sizeof header);
-  pack_.next_psn = packet.psn + 1;
-  if (++pack_.count == kMaxPackedPackets) finish_pack();
-  return true;
-}
-
-void RingWriter::finish_pack() {
-  const auto bytes = static_cast<uint32_t>(pack_.end - pack_.start);
-  find_bulk(memory_, kMaxPackBytes, bulk_position_);
-  bulk_position_ += round_up(bytes, kCacheLine);
+  if (count == 0) return 0;
+  const auto bytes = static_cast<uint32_t>(end - start);
+  bulk_position_ = bulk_position + round_up(bytes, kCacheLine);
   next_record().body.header = {.flags = kPacked,
-                               .mtu = static_cast<uint16_t>(pack_.count),
-                               .destination_qp = pack_.destination_qp,
-                               .source_qp = pack_.source_qp,
-                               .psn = (pack_.next_psn - pack_.count).value(),
+                               .mtu = count,
+                               .destination_qp = batch[0].destination_qp,
+                               .source_qp = batch[0].source_qp,
+                               .psn = batch[0].psn.value(),
                                .length = bytes};
-  pack_.count = 0;
   finish_record();
   // The next is likely to be as long.
   for (uint32_t at = 0; at < std::min(bytes, kPrefetchBytes); at += kCacheLine)
     os::prefetch_for_writing(&memory_.bulk[(bulk_position_ + at) % kBulkBytes]);
+  return count;
 }
 
-const wire::Packet* RingReader::read() {
-  while (packed_left_ == 0) {
-    if (corrupt_ || !has_record()) {
-      streak_ = 0;
-      return nullptr;
-    }
+wire::Batch RingReader::read() {
+  while (has_packet()) {
     RecordBody& record = memory_.records[position_++ % kRingRecords].body;
     __builtin_prefetch(&memory_.records[position_ % kRingRecords]);
     if (++streak_ > 2) __builtin_prefetch(&memory_.records[(position_ + kPrefetchRecords) % kRingRecords]);
     const auto header = read_once<RecordHeader>(&record.header);
-    if ((header.flags & kEnvelope) != 0) [[unlikely]] {
-      const auto envelope = read_once<Envelope>(record.tail.data());
-      packet_.path = {envelope.source, envelope.destination, 0, envelope.traffic_class, envelope.hop_limit};
-      packet_.partition_key = envelope.partition_key;
-      continue;
+    if ((header.flags & kEnvelope) == 0) [[likely]] {
+      const size_t count = (header.flags & kPacked) == 0 ? parse(record, header) : unpack(header);
+      corrupt_ = count == 0;
+      return {packets_.data(), count};
     }
-    packet_.destination_qp = wire::Qpn(raw(header.destination_qp) & raw(wire::kMulticastQp));
-    packet_.source_qp = wire::Qpn(raw(header.source_qp) & raw(wire::kMulticastQp));
-    if ((header.flags & kPacked) == 0) {
-      corrupt_ = !parse(record, header);
-      return corrupt_ ? nullptr : &packet_;
+    const auto envelope = read_once<Envelope>(record.tail.data());
+    for (wire::Packet& packet : packets_) {
+      packet.path = {envelope.source, envelope.destination, 0, envelope.traffic_class, envelope.hop_limit};
+      packet.partition_key = envelope.partition_key;
     }
-    corrupt_ = !open_pack(header);
   }
-  if (unpack()) return &packet_;
-  corrupt_ = true;
-  packed_left_ = 0;
-  return nullptr;
+  streak_ = 0;
+  return {};
 }
 
-bool RingReader::parse(RecordBody& record, const RecordHeader& header) {
+size_t RingReader::parse(RecordBody& record, const RecordHeader& header) {
   const wire::OpcodeInfo& opcode = wire::info(header.opcode);
-  if (!opcode.valid() || header.length > kMaxBurstBytes) return false;
+  if (!opcode.valid() || header.length > kMaxBurstBytes) return 0;
   const Tail tail = locate_tail(memory_, record, opcode, header.length, bulk_position_);
-  take_fields(packet_, header.opcode, header.flags, tail.fields);
-  packet_.psn = wire::Psn(header.psn);
-  packet_.mtu = header.mtu;
-  packet_.count = header.mtu == 0 ? 1 : wire::packets_for(header.length, header.mtu);
-  packet_.length = header.length;
-  packet_.payload = tail.payload;
-  return wire::is_well_formed(packet_);
+  wire::Packet& packet = packets_[0];
+  take_place(packet, header, 0);
+  take_fields(packet, header.opcode, header.flags, tail.fields);
+  packet.mtu = header.mtu;
+  packet.count = header.mtu == 0 ? 1 : wire::packets_for(header.length, header.mtu);
+  packet.length = header.length;
+  packet.payload = tail.payload;
+  return wire::is_well_formed(packet) ? 1 : 0;
 }
 
-bool RingReader::open_pack(const RecordHeader& header) {
-  if (header.length > kMaxPackBytes) return false;
-  packed_at_ = find_bulk(memory_, kMaxPackBytes, bulk_position_);
-  packed_end_ = packed_at_ + header.length;
-  packed_left_ = header.mtu;
+size_t RingReader::unpack(const RecordHeader& header) {
+  if (header.length > kMaxPackBytes || header.mtu > packets_.size()) return 0;
+  const std::byte* at = find_bulk(memory_, kMaxPackBytes, bulk_position_);
+  const std::byte* const end = at + header.length;
   bulk_position_ += round_up(header.length, kCacheLine);
-  for (uint32_t at = 0; at < std::min(header.length, kPrefetchBytes); at += kCacheLine)
-    __builtin_prefetch(packed_at_ + at);
-  packet_.psn = wire::Psn(header.psn) - 1;
-  packet_.mtu = 0;
-  packet_.count = 1;
-  return true;
-}
-
-bool RingReader::unpack() {
-  if (packed_end_ - packed_at_ < static_cast<ptrdiff_t>(sizeof(PackedHeader))) return false;
-  const auto header = read_once<PackedHeader>(packed_at_);
-  const wire::OpcodeInfo& opcode = wire::info(header.opcode);
-  const uint32_t head_bytes = sizeof header + field_bytes_of(opcode);
-  const uint32_t bytes = round_up(head_bytes + header.length, sizeof header);
-  if (!opcode.valid() || packed_end_ - packed_at_ < bytes) return false;
-  take_fields(packet_, header.opcode, header.flags, packed_at_ + sizeof header);
-  packet_.psn = packet_.psn + 1;
-  packet_.length = header.length;
-  packet_.payload = packed_at_ + head_bytes;
-  packed_at_ += bytes;
-  // One acknowledgement will answer them all, so a request for one moves on to the last.
-  if (opcode.operation <= wire::Operation::kWrite) {
-    pack_asks_ |= packet_.ack_request;
-    const bool goes_on = packed_left_ > 1 && packed_at_ < packed_end_ &&
-                         wire::info(read_once<wire::Opcode>(packed_at_)).operation <= wire::Operation::kWrite;
-    packet_.ack_request = !goes_on && std::exchange(pack_asks_, false);
+  for (uint32_t ahead = 0; ahead < std::min(header.length, kPrefetchBytes); ahead += kCacheLine)
+    __builtin_prefetch(at + ahead);
+  packets_[0].mtu = 0;
+  packets_[0].count = 1;
+  for (uint32_t index = 0; index < header.mtu; ++index) {
+    if (end - at < static_cast<ptrdiff_t>(sizeof(PackedHeader))) return 0;
+    const auto packed = read_once<PackedHeader>(at);
+    const wire::OpcodeInfo& opcode = wire::info(packed.opcode);
+    const uint32_t head_bytes = sizeof packed + field_bytes_of(opcode);
+    const uint32_t bytes = round_up(head_bytes + packed.length, sizeof packed);
+    if (!opcode.has(wire::kPayload) || end - at < bytes) return 0;
+    wire::Packet& packet = packets_[index];
+    take_place(packet, header, index);
+    take_fields(packet, packed.opcode, packed.flags, at + sizeof packed);
+    packet.length = packed.length;
+    packet.payload = at + head_bytes;
+    at += bytes;
   }
-  --packed_left_;
-  return header.length == 0 || opcode.has(wire::kPayload);
+  return header.mtu;
 }
 
 void RingReader::note_writer_gone() {

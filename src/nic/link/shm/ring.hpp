@@ -16,7 +16,7 @@
 // A record's tail is the fields that its opcode has, then the payload. The reader watches the stamp of the
 // next record, so a short message costs one cache line.
 //
-// Short packets that follow each other on a queue pair are packed into one record, whose tail is
+// The short packets of a batch are packed into one record, whose tail is
 //
 //   | opcode, flags, length: 4 B | fields | payload |  for each, padded to 4 B
 namespace verbena::nic::link::shm {
@@ -27,7 +27,6 @@ inline constexpr uint32_t kRingRecords = 2048;
 inline constexpr uint32_t kBulkBytes = 512 << 10;
 /// Small enough that the reader copies one burst out while the writer copies the next in.
 inline constexpr uint32_t kMaxBurstBytes = 32 << 10;
-inline constexpr uint32_t kMaxPackedPackets = 32;
 
 enum RecordFlag : uint8_t {
   kAckRequest = 1 << 0,
@@ -101,12 +100,12 @@ class RingWriter {
     consumed_ = memory_.consumed.load(std::memory_order_acquire);
     return fits(spare);
   }
-  /// False if the payload cannot be read.
-  bool write(const wire::Packet& packet);
+  /// Writes one record, from the start of the batch. Gives how many packets it took: none if the first's
+  /// payload cannot be read.
+  size_t write(wire::Batch batch);
   /// Shows the reader what has been written, and says whether there was anything. Short records appear
   /// together, so that an acknowledgement is seen with the message that it follows.
   bool publish() {
-    if (pack_.count != 0) finish_pack();
     if (announced_ == position_) return false;
     announced_ = position_;
     show_records();
@@ -115,8 +114,8 @@ class RingWriter {
 
  private:
   bool fits(uint32_t spare) const {
-    // A pack and an envelope may come first, and the end of the bulk area may have to be skipped.
-    return position_ - static_cast<uint32_t>(consumed_) <= kRingRecords - 3 - spare &&
+    // An envelope may come first, and the end of the bulk area may have to be skipped.
+    return position_ - static_cast<uint32_t>(consumed_) <= kRingRecords - 2 - spare &&
            bulk_position_ - static_cast<uint32_t>(consumed_ >> 32) <=
                kBulkBytes - 3 * (kMaxBurstBytes + 2 * kCacheLine) - spare * 512;
   }
@@ -131,22 +130,10 @@ class RingWriter {
   }
   void write_envelope(const Envelope& envelope);
   bool write_record(const wire::Packet& packet);
-  bool pack(const wire::Packet& packet);
+  size_t write_pack(wire::Batch batch);
   void finish_record();
-  void finish_pack();
-
-  /// The packed record that is being filled, and what its next packet must be.
-  struct Pack {
-    wire::Qpn destination_qp{};
-    wire::Qpn source_qp{};
-    wire::Psn next_psn;
-    uint32_t count = 0;
-    std::byte* start = nullptr;
-    std::byte* end = nullptr;
-  };
 
   RingMemory& memory_;
-  Pack pack_;
   Envelope envelope_{};
   uint32_t position_ = 0;
   uint32_t published_ = 0;
@@ -160,15 +147,15 @@ class RingReader {
  public:
   explicit RingReader(RingMemory& memory) : memory_(memory) {}
 
-  bool has_packet() const { return !corrupt_ && (packed_left_ != 0 || has_record()); }
-  /// The next packet, or null. It is well formed, and its payload lies in the ring until release().
-  const wire::Packet* read();
+  bool has_packet() const { return !corrupt_ && has_record(); }
+  /// The packets of the next record, or none. They are well formed, and their payloads lie in the ring until
+  /// release().
+  wire::Batch read();
   /// Publishes what the writer had written and held back.
   void note_writer_gone();
   /// Gives the writer back the room of all that has been read, once that is worth a cache line. True if it
   /// did.
   bool release() {
-    if (packed_left_ != 0) return false;
     if (position_ - static_cast<uint32_t>(released_) < kRingRecords / 8 &&
         bulk_position_ - static_cast<uint32_t>(released_ >> 32) < kMaxBurstBytes) {
       return false;
@@ -184,21 +171,17 @@ class RingReader {
   bool has_record() const {
     return memory_.records[position_ % kRingRecords].stamp.load(std::memory_order_acquire) == position_ + 1;
   }
-  bool parse(RecordBody& record, const RecordHeader& header);
-  bool open_pack(const RecordHeader& header);
-  bool unpack();
+  /// These give how many packets the record has, or 0 if it is corrupt.
+  size_t parse(RecordBody& record, const RecordHeader& header);
+  size_t unpack(const RecordHeader& header);
 
   RingMemory& memory_;
-  wire::Packet packet_;
   uint32_t position_ = 0;
   uint32_t bulk_position_ = 0;
   uint64_t released_ = 0;
-  std::byte* packed_at_ = nullptr;
-  std::byte* packed_end_ = nullptr;
-  uint32_t packed_left_ = 0;
   uint32_t streak_ = 0;
-  bool pack_asks_ = false;
   bool corrupt_ = false;
+  std::array<wire::Packet, wire::kMaxBatchPackets> packets_;  ///< All have the last envelope.
 };
 
 }  // namespace verbena::nic::link::shm

@@ -181,7 +181,7 @@ bool UdpLink::drain(Endpoint& endpoint, Receiver& receiver, uint32_t most_datagr
       } else if (const uint8_t slot = udp::addressed_slot(*packet); slot != slot_) {
         strays |= slot != 0;
       }
-      receiver.handle_packet(*packet);
+      receiver.handle_batch({&*packet, 1});
     }
   }
   if (strays) {
