@@ -91,5 +91,21 @@ TEST(Congestion, SwiftTellsASlowHostAndARandomLossFromAQueue) {
   EXPECT_GT(time_with(0ms, 0.01), time_with(0ms, 0) * 2);
 }
 
+TEST(Congestion, SwiftCountsOneLossWhereGoBackNResendsAWindow) {
+  congestion::Config config;
+  config.algorithm = "swift";
+  const auto window_after = [&](bool goes_back) {
+    const auto swift = config.make_controller(
+        {.line_rate = gbps(100), .base_round_trip = 100us, .mtu = 1000, .host_jitter = 1ms});
+    swift->handle_feedback({.round_trip = 100us}, Time(1ms));
+    swift->handle_feedback({.round_trip = 500us, .in_flight = swift->window()}, Time(3ms));
+    const uint64_t before = swift->window();
+    swift->handle_loss({.bytes = 100'000, .goes_back = goes_back}, Time(4ms));
+    return static_cast<double>(swift->window()) / static_cast<double>(before);
+  };
+  EXPECT_EQ(window_after(true), 1);
+  EXPECT_LT(window_after(false), 0.6);
+}
+
 }  // namespace
 }  // namespace verbena::engine

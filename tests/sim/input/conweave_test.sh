@@ -25,6 +25,12 @@ for mode in 0 2 6; do
   [[ $(cut -d ' ' -f 1,2,5 fct.txt | sort) == $'0 2 500000\n1 2 300000' ]] || fail "mode $mode gave: $(<fct.txt)"
 done
 
+# Where packets are lost, IRN resends far fewer than go-back-N.
+sed 's/ 0$/ 0.01/' topology.txt >lossy.txt
+resent() { verbena sim config.txt --set TOPOLOGY_FILE=lossy.txt --set "ENABLE_IRN=$1" | grep -oP '\d+(?= resent)'; }
+irn=$(resent 1) go_back_n=$(resent 0)
+((irn > 0 && 3 * irn < go_back_n)) || fail "IRN resent $irn packets, and go-back-N $go_back_n"
+
 verbena sim config.txt
 says 'time: 2005000000' qlen.txt
 [[ $(head -n 4 uplink.txt | cut -d , -f 1-3 | xargs) == '2000010000,4,3 2000010000,4,4 2000010000,5,3 2000010000,5,4' ]] ||

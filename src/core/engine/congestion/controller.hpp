@@ -47,9 +47,10 @@ struct Feedback {
 };
 
 struct Loss {
-  uint64_t bytes = 0;      ///< To be sent again. Under go-back-N, all that followed the lost packet too.
-  uint64_t in_flight = 0;  ///< Without them.
+  uint64_t bytes = 0;  ///< To be sent again.
   bool trimmed = false;
+  bool goes_back = false;  ///< Only the first packet of them is known to be lost.
+  uint64_t in_flight = 0;  ///< Without them.
 };
 
 /// One RC sender's congestion control. A packet may leave when release_time() has come and less than window()

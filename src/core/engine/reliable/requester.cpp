@@ -260,7 +260,7 @@ void Requester::handle_answer(const wire::Packet& packet, Time now) {
   if (verdict == Completer::Verdict::kGoBack) {
     const uint64_t bytes = stream_.next_bytes - stream_.bytes_before(stream_.acknowledged);
     go_back(now);
-    throttle_.note_loss(bytes, false, now);
+    throttle_.note_loss({.bytes = bytes, .goes_back = true}, now);
   } else if (verdict == Completer::Verdict::kNotReady) {
     if (!obey(timer_.handle_rnr_nak(queue_pair_, packet.syndrome, now), Status::kRnrRetryExceeded, now))
       return;
@@ -301,7 +301,7 @@ void Requester::report_losses(uint64_t lost_before, bool trimmed, Time now) {
   const uint64_t lost = selective_->scoreboard.lost();
   if (lost <= lost_before || !throttle_.active()) return;
   throttle_.set_in_flight(in_flight(), now);
-  throttle_.note_loss((lost - lost_before) * mean_bytes(), trimmed, now);
+  throttle_.note_loss({(lost - lost_before) * mean_bytes(), trimmed}, now);
 }
 
 uint64_t Requester::edge() const {

@@ -61,8 +61,10 @@ class Throttle {
   /// here.
   void note_answer(congestion::Feedback feedback, Volume arrived, Volume in_flight,
                    const RoundTrip& round_trip, Time now);
-  void note_loss(uint64_t bytes, bool trimmed, Time now) {
-    if (controller_) controller_->handle_loss({bytes, in_flight_.bytes, trimmed}, now);
+  /// Its bytes in flight are filled in here.
+  void note_loss(congestion::Loss loss, Time now) {
+    loss.in_flight = in_flight_.bytes;
+    if (controller_) controller_->handle_loss(loss, now);
   }
   void note_timeout(Time now) {
     if (controller_) controller_->handle_timeout(now);

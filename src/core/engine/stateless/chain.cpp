@@ -178,7 +178,7 @@ void Chain::handle_gap(Time now) {
   const uint64_t bytes = next_bytes_ - answered_bytes_;
   go_back(now);
   timer_.note_loss();
-  throttle_.note_loss(bytes, false, now);
+  throttle_.note_loss({.bytes = bytes, .goes_back = true}, now);
 }
 
 void Chain::rouse(Time now) {

@@ -157,7 +157,8 @@ class Swift final : public Controller {
   void handle_loss(const Loss& loss, Time now) override {
     if (jitter_ == 0 || !path_.known()) return decrease(0, now);
     // A few losses, or any without a queue, are no sign of congestion. The path still holds what it held.
-    loss_share_ = std::min(1.0, loss_share_ + as_double(loss.bytes) / mtu_ / kLossHorizon);
+    const double lost = loss.goes_back ? 1 : as_double(loss.bytes) / mtu_;
+    loss_share_ = std::min(1.0, loss_share_ + lost / kLossHorizon);
     const bool queued = path_.latest() - path_.least() > jitter_ / 4;
     if (loss_share_ > (queued ? kRandomLoss : kHeavyLoss))
       decrease(queued ? path_.least() / path_.latest() : 1 - loss_share_, now);
