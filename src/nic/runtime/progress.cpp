@@ -61,13 +61,20 @@ void Progress::look(Time now, Results results) {
   const bool sent = driver_.transmit(now);
   const bool with_udp = driver_.udp_is_warm(now);
   // A tight look notices a packet sooner than the program's own loop would.
-  if (idle_since_ != kNever && !with_udp) driver_.port()->await_shared();
+  // Timers come after whatever has arrived, unless the last look was a moment ago.
+  const bool waits = idle_since_ != kNever && !with_udp;
+  if (waits) {
+    driver_.handle_timers(now);
+    driver_.port()->await_shared();
+  }
   const bool received = driver_.receive(now, with_udp);
-  driver_.handle_timers(now);
+  if (!waits) driver_.handle_timers(now);
   const bool write_came = driver_.take_short_write();
   const size_t found = results();
-  if (found != 0 && found < kCompletionsOfStream && driver_.backlog() == Backlog::kAcknowledgements) {
-    // They ride with the program's answer, if that is about to come.
+  if ((with_udp || write_came) && found != 0 && found < kCompletionsOfStream &&
+      driver_.backlog() == Backlog::kAcknowledgements) {
+    // They ride with the program's answer, if that is about to come. In a ring, that of a SEND does better to
+    // go ahead: the peer handles it while the program works.
     CallPredictor& predictor = write_came ? returns_after_write_ : returns_after_completion_;
     const bool may_wait = predictor.trusted() && thread_.stands_by();
     may_wait ? driver_.stage(now) : driver_.transmit(now);
