@@ -150,6 +150,21 @@ bool guarded_copy(void* to, const void* from, size_t bytes) {
       [=] { copy_in_order(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes); });
 }
 
+bool guarded_copy_for_peer(void* to, const void* from, size_t bytes) {
+#ifdef VERBENA_PLAIN_X86
+  // Vector stores first fetch each line from the peer's cache, and the string instruction does not. Where the
+  // two cores share no cache, that is four times as fast. memcpy() chooses by the processor and libc's
+  // release.
+  constexpr size_t kLeastStringBytes = 2048;
+  if (bytes >= kLeastStringBytes && !has_address_sanitizer()) {
+    return attempt([=]() mutable {
+      asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+    });
+  }
+#endif
+  return guarded_copy(to, from, bytes);
+}
+
 std::optional<uint64_t> guarded_fetch_add(uint64_t* target, uint64_t addend) {
   announce_access(target, sizeof *target, true);
   uint64_t original = 0;

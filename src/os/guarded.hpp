@@ -21,6 +21,8 @@ bool guarded(Work work) {
 
 /// False if some of the memory is not mapped. The last byte lands last.
 bool guarded_copy(void* to, const void* from, size_t bytes);
+/// The same, in any order, into aligned memory that another core has read, and will read next.
+bool guarded_copy_for_peer(void* to, const void* from, size_t bytes);
 
 /// These give the word as it was, or nothing if it is not mapped.
 std::optional<uint64_t> guarded_fetch_add(uint64_t* target, uint64_t addend);

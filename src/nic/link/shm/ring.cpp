@@ -154,7 +154,8 @@ bool RingWriter::write_record(const wire::Packet& packet) {
   RecordBody& record = next_record().body;
   uint32_t bulk_position = bulk_position_;
   const Tail tail = locate_tail(memory_, record, opcode, packet.length, bulk_position);
-  if (packet.length != 0 && !os::guarded_copy(tail.payload, packet.payload, packet.length)) return false;
+  if (packet.length != 0 && !os::guarded_copy_for_peer(tail.payload, packet.payload, packet.length))
+    return false;
   bulk_position_ = bulk_position;
   put_fields(packet, opcode, tail.fields);
   record.header = {.opcode = packet.opcode,
