@@ -34,6 +34,10 @@ install(DIRECTORY ${manual}/ DESTINATION share)
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/scenarios DESTINATION share/verbena)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/verbena)
+foreach(script failover/run tutorials/check)
+  cmake_path(GET script PARENT_PATH folder)
+  install(PROGRAMS ${PROJECT_SOURCE_DIR}/examples/${script} DESTINATION share/doc/verbena/examples/${folder})
+endforeach()
 # README.md links to LICENSE, and Debian looks for copyright.
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md ${PROJECT_SOURCE_DIR}/CONTRIBUTING.md
               ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/verbena)

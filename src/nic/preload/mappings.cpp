@@ -140,6 +140,13 @@ uintptr_t number_of(const void* address) { return reinterpret_cast<uintptr_t>(ad
 long result_of(const void* address) { return reinterpret_cast<long>(address); }
 void* pointer_of(long result) { return reinterpret_cast<void*>(result); }
 
+/// As libc does, it reads all six, also if the caller gave fewer and the last lies in its frame.
+[[gnu::no_sanitize_address, gnu::noinline]] std::array<long, 6> system_call_arguments(va_list arguments) {
+  std::array<long, 6> given{};
+  for (long& argument : given) argument = va_arg(arguments, long);
+  return given;
+}
+
 }  // namespace
 
 VERBENA_INTERPOSE_UNSEEN(int, munmap, (void* address, size_t length)) {
@@ -193,10 +200,9 @@ VERBENA_INTERPOSE_UNSEEN(void*, sbrk, (intptr_t change)) {
 
 /// Also where the hooks of registration caches end up, once they have taken the place of libc's functions.
 VERBENA_INTERPOSE_UNSEEN(long, syscall, (long number, ...)) {
-  std::array<long, 6> given{};
   va_list arguments;
   va_start(arguments, number);
-  for (long& argument : given) argument = va_arg(arguments, long);
+  const std::array<long, 6> given = system_call_arguments(arguments);
   va_end(arguments);
   const auto call = [&] {
     return next_syscall(number, given[0], given[1], given[2], given[3], given[4], given[5]);
