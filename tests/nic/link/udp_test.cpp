@@ -142,6 +142,23 @@ TEST_F(Udp, CarriesABurstWithAndWithoutOffloadAtEitherEnd) {
   }
 }
 
+TEST_F(Udp, SteersToAProcessThatHasNotReadItsSocketYet) {
+  constexpr size_t kPackets = 40;
+  Station first(1);
+  Station second(2);
+  Station third(3);
+  for (size_t count = 0; count < kPackets; ++count) {
+    first.send(first.packet_for(second));
+    first.send(first.packet_for(third));
+  }
+  first.receive();
+  ASSERT_EQ(first.packets.size(), 0U);
+  for (Station* station : {&second, &third}) {
+    station->receive(kPackets);
+    EXPECT_EQ(station->packets.size(), kPackets);
+  }
+}
+
 TEST_F(Udp, CarriesABurstOverIpv6) {
   Station sender(1, {.address = kLoopback6});
   Station receiver(2, {.address = kLoopback6});

@@ -26,14 +26,14 @@ int control_value(cmsghdr& item) {
 
 Intake::Intake(Counters& counters) : counters_(counters), buffer_(new std::byte[kBufferBytes]) {}
 
-bool Intake::read(int socket, const wire::Address& address) {
+bool Intake::read(int socket, const wire::Address& address, int flags) {
   wire::SocketAddress sender;
   iovec data{buffer_.get(), kBufferBytes};
   alignas(cmsghdr) std::byte control[2 * CMSG_SPACE(sizeof(int))];
   msghdr header{&sender, sizeof sender, &data, 1, control, sizeof control, 0};
   const int saved = errno;
   // Not libc's function, which costs more and lets a thread be cancelled while it holds the NIC's lock.
-  const ssize_t bytes = syscall(SYS_recvmsg, socket, &header, 0);
+  const ssize_t bytes = syscall(SYS_recvmsg, socket, &header, flags);
   errno = saved;
   if (bytes < 0) return false;
   counters_.undecodable_packets += bytes == 0;

@@ -15,8 +15,8 @@ class Intake {
  public:
   explicit Intake(Counters& counters);
 
-  /// From a socket that is bound to `address`. False if nothing waits.
-  bool read(int socket, const wire::Address& address);
+  /// From a socket that is bound to `address`, with the flags of recvmsg. False if nothing waits.
+  bool read(int socket, const wire::Address& address, int flags = 0);
   /// The datagram's next packet, or null. Those that are malformed or corrupt are counted and skipped.
   /// It lasts until the next call.
   wire::Packet* next();

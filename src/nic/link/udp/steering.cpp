@@ -88,7 +88,15 @@ void Steering::move_to(uint8_t place) {
   self_.place = place;
 }
 
+// The group has one program, and ours may replace a newer one that was installed since we read the notices.
 void Steering::install_program() const {
+  for (std::vector<Member> used, posted = members_; posted != used; posted = read_members()) {
+    used = posted;
+    attach_program(used);
+  }
+}
+
+void Steering::attach_program(const std::vector<Member>& members) const {
   std::vector<sock_filter> steps = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, kQueuePairWordOffset),
       BPF_STMT(BPF_ALU | BPF_AND | BPF_K, 0xffffff),
@@ -100,14 +108,14 @@ void Steering::install_program() const {
       BPF_STMT(BPF_JMP | BPF_JA, 1),
       BPF_STMT(BPF_ALU | BPF_RSH | BPF_K, 16),
   };
-  for (const Member& member : members_) {
-    if (member.place >= members_.size()) continue;
+  for (const Member& member : members) {
+    if (member.place >= members.size()) continue;
     steps.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, member.slot, 0, 1));
     steps.push_back(BPF_STMT(BPF_RET | BPF_K, member.place));
   }
   // The rest goes to anybody, so that a resend gets past a process that is stopped.
   steps.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(SKF_AD_OFF + SKF_AD_RANDOM)));
-  steps.push_back(BPF_STMT(BPF_ALU | BPF_MOD | BPF_K, std::max<uint32_t>(members_.size(), 1)));
+  steps.push_back(BPF_STMT(BPF_ALU | BPF_MOD | BPF_K, std::max<uint32_t>(members.size(), 1)));
   steps.push_back(BPF_STMT(BPF_RET | BPF_A, 0));
   sock_fprog program;
   std::memset(&program, 0, sizeof program);  // Valgrind looks at its padding too.

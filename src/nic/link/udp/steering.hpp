@@ -53,6 +53,7 @@ class Steering {
   std::vector<Member> read_members() const;
   void move_to(uint8_t place);
   void install_program() const;
+  void attach_program(const std::vector<Member>& members) const;
 
   int socket_;
   wire::Address address_;

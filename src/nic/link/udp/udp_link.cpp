@@ -56,7 +56,16 @@ Result<std::unique_ptr<UdpLink>> UdpLink::open(const Config& config, const Addre
     endpoint->steering.emplace(endpoint->socket.get(), endpoint->gid, slot, notices);
   }
   link->review_steering(os::now());
+  for (const auto& endpoint : link->endpoints_) link->learn_place(*endpoint);
   return link;
+}
+
+// Until a process knows its place, its packets take two ways and overtake each other, which loses a UC
+// message. So that must not wait for its thread to get a core.
+void UdpLink::learn_place(Endpoint& endpoint) {
+  if (!intake_.read(endpoint.socket.get(), endpoint.bound.address, MSG_PEEK)) return;
+  const wire::Packet* first = intake_.next();
+  if (first != nullptr && udp::Steering::is_probe(*first)) endpoint.steering->handle_probe(*first);
 }
 
 Result<> UdpLink::add_endpoint(const wire::Address& gid, const Gid& bound, Result<os::Descriptor> socket) {

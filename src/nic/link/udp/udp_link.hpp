@@ -64,6 +64,7 @@ class UdpLink final : public Outlet {
   const Endpoint& endpoint_for(const wire::Path& path) const;
   bool add_to_batch(const wire::Packet& packet);
   void add_trailing_ack();
+  void learn_place(Endpoint& endpoint);
   void review_steering(Time now);
   bool drain(Endpoint& endpoint, Receiver& receiver, uint32_t most_datagrams);
   bool drain_others(Receiver& receiver);
