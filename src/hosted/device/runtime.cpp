@@ -131,7 +131,9 @@ namespace {
 }  // namespace
 
 Runtime::Runtime(BiasedLock& lock, size_t device, Driver& driver)
-    : lock_(lock), nic_(nullptr), driver_(&driver), device_(device) {}
+    : lock_(lock), nic_(nullptr), driver_(&driver), device_(device) {
+  std::ignore = progress_;  // Or Clang calls it unused.
+}
 
 std::vector<Device> Runtime::devices() { return {{Options().device_name, own_address()}}; }
 Runtime* Runtime::current(size_t device) { return device == 0 ? own_runtime : nullptr; }

@@ -155,7 +155,7 @@ class Runtime {
   BiasedLock& lock_;
   engine::Nic* nic_;
   Driver* driver_;
-  [[maybe_unused]] Progress* progress_ = nullptr;  ///< A simulated host has none.
+  Progress* progress_ = nullptr;  ///< A simulated host has none.
   size_t device_;
   uint32_t handles_ = 0;
   bool inherited_ = false;
