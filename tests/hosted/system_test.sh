@@ -27,3 +27,12 @@ scenario unchecked
 program 0 'touch ran'
 unprivileged "$VERBENA" sim unchecked.toml --check
 [[ ! -e ran ]] || fail '--check ran a command'
+
+scenario routes
+program 1 'echo 11.0.2.1 11.0.1.1 127.0.0.9 192.0.2.1 | xargs -n 1 ip route get; wc -c /proc/net/if_inet6'
+simulate 0
+prints 1-1 '^11.0.2.1 dev eth0 src 11.0.1.1'
+prints 1-1 '^local 11.0.1.1 dev lo src 11.0.1.1'
+prints 1-1 '^local 127.0.0.9 dev lo src 127.0.0.1'
+prints 1-1 'Network is unreachable'
+prints 1-1 '^0 /proc/net/if_inet6'

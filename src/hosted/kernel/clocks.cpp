@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "hosted/kernel/call.hpp"
+#include "hosted/kernel/identity.hpp"
 #include "hosted/kernel/signals.hpp"
 
 namespace verbena::hosted::kernel {
@@ -66,14 +67,20 @@ long virtual_getcpu(unsigned* processor, unsigned* node) {
   return 0;
 }
 
-long absent_call() { return -ENOSYS; }
+// The C library has chosen this function before it is replaced, and gives its errors to the program.
+long virtual_getrandom(void* bytes, size_t count, unsigned /*flags*/, void* /*state*/, size_t state_bytes) {
+  const bool asks_for_parameters = state_bytes == SIZE_MAX;
+  if (asks_for_parameters) return -ENOSYS;
+  in_kernel([&] { fill_randomly(bytes, count); });
+  return static_cast<long>(count);
+}
 
 uintptr_t replacement_for(std::string_view name) {
   if (name == "__vdso_clock_gettime") return reinterpret_cast<uintptr_t>(virtual_clock_gettime);
   if (name == "__vdso_gettimeofday") return reinterpret_cast<uintptr_t>(virtual_gettimeofday);
   if (name == "__vdso_time") return reinterpret_cast<uintptr_t>(virtual_time);
   if (name == "__vdso_getcpu") return reinterpret_cast<uintptr_t>(virtual_getcpu);
-  if (name == "__vdso_getrandom") return reinterpret_cast<uintptr_t>(absent_call);
+  if (name == "__vdso_getrandom") return reinterpret_cast<uintptr_t>(virtual_getrandom);
   return 0;
 }
 

@@ -82,6 +82,7 @@ std::optional<std::string> text_of_host(std::string_view path) {
   if (path == "/proc/sys/kernel/random/boot_id") return make_uuid(mix(own_entry().host + 1));
   if (path == "/proc/sys/kernel/random/uuid") return make_uuid(own_entry().random.next());
   if (path == "/proc/sys/kernel/hostname" || path == "/etc/hostname") return host_name() + '\n';
+  if (path == "/proc/net/if_inet6") return "";
   return std::nullopt;
 }
 

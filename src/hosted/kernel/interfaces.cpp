@@ -42,12 +42,12 @@ std::array<Interface, 2> host_interfaces() {
 /// The messages that answer one netlink request.
 class NetlinkAnswer {
  public:
-  explicit NetlinkAnswer(const nlmsghdr& request) : sequence_(request.nlmsg_seq) {}
+  NetlinkAnswer(const nlmsghdr& request, uint16_t flags) : sequence_(request.nlmsg_seq), flags_(flags) {}
 
   template <typename Body>
   void begin(uint16_t type, const Body& body) {
     last_ = bytes_.size();
-    const nlmsghdr header{0, type, NLM_F_MULTI, sequence_, static_cast<uint32_t>(id_of(own_entry()))};
+    const nlmsghdr header{0, type, flags_, sequence_, static_cast<uint32_t>(id_of(own_entry()))};
     append(&header, sizeof header);
     append(&body, sizeof body);
   }
@@ -56,7 +56,7 @@ class NetlinkAnswer {
     add(type, &value, sizeof value);
   }
   void add_name(uint16_t type, std::string_view name) { add(type, name.data(), name.size() + 1); }
-  const std::string& bytes() const { return bytes_; }
+  void send(int descriptor) const { real(SYS_write, descriptor, bytes_.data(), bytes_.size()); }
 
  private:
   void add(uint16_t type, const void* value, size_t size) {
@@ -72,6 +72,7 @@ class NetlinkAnswer {
   }
 
   uint32_t sequence_;
+  uint16_t flags_;
   std::string bytes_;
   size_t last_ = 0;
 };
@@ -97,6 +98,37 @@ void describe_interface(NetlinkAnswer& answer, uint16_t question, const Interfac
     answer.add(RTA_PREFSRC, htonl(one.address));
     answer.add(RTA_OIF, one.index);
   }
+}
+
+/// Of a request for one route.
+std::optional<uint32_t> asked_destination(const nlmsghdr& question) {
+  const auto* route = static_cast<const rtmsg*>(NLMSG_DATA(&question));
+  if (question.nlmsg_len < NLMSG_LENGTH(sizeof *route) || route->rtm_family != AF_INET) return std::nullopt;
+  auto left = static_cast<int>(RTM_PAYLOAD(&question));
+  for (const rtattr* item = RTM_RTA(route); RTA_OK(item, left); item = RTA_NEXT(item, left)) {
+    if (item->rta_type == RTA_DST && RTA_PAYLOAD(item) == sizeof(uint32_t))
+      return ntohl(*static_cast<const uint32_t*>(RTA_DATA(item)));
+  }
+  return std::nullopt;
+}
+
+/// Open MPI 5 asks this way whether it can reach a peer. Gives 0 or a negative errno.
+int send_route(int descriptor, const nlmsghdr& question) {
+  const std::optional<uint32_t> destination = asked_destination(question);
+  const auto interfaces = host_interfaces();
+  const auto way = std::ranges::find_if(interfaces, [&](const Interface& one) {
+    return destination && ((one.address ^ *destination) & kNetworkMask) == 0;
+  });
+  if (!destination || way == interfaces.end()) return -ENETUNREACH;
+  const bool is_local = way->type == ARPHRD_LOOPBACK || way->address == *destination;
+  NetlinkAnswer answer(question, 0);
+  answer.begin(RTM_NEWROUTE, rtmsg{AF_INET, 32, 0, 0, RT_TABLE_MAIN, RTPROT_UNSPEC, RT_SCOPE_UNIVERSE,
+                                   static_cast<uint8_t>(is_local ? RTN_LOCAL : RTN_UNICAST), RTM_F_CLONED});
+  answer.add(RTA_DST, htonl(*destination));
+  answer.add(RTA_PREFSRC, htonl(way->address));
+  answer.add(RTA_OIF, is_local ? interfaces.front().index : way->index);
+  answer.send(descriptor);
+  return 0;
 }
 
 void put_address(sockaddr& to, uint32_t address) {
@@ -145,14 +177,18 @@ long describe_interface(unsigned question, ifreq& request, const Interface& one)
 void answer_netlink(int descriptor, const iovec& request) {
   if (request.iov_len < sizeof(nlmsghdr)) return;
   const auto& question = *static_cast<const nlmsghdr*>(request.iov_base);
-  NetlinkAnswer answer(question);
-  if ((question.nlmsg_flags & NLM_F_DUMP) != NLM_F_DUMP || question.nlmsg_type % 4 != RTM_GETLINK % 4) {
-    answer.begin(NLMSG_ERROR, nlmsgerr{-EOPNOTSUPP, question});
-  } else {
-    for (const Interface& one : host_interfaces()) describe_interface(answer, question.nlmsg_type, one);
-    answer.begin(NLMSG_DONE, 0);
+  if (question.nlmsg_len > request.iov_len) return;
+  if ((question.nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP && question.nlmsg_type % 4 == RTM_GETLINK % 4) {
+    NetlinkAnswer list(question, NLM_F_MULTI);
+    for (const Interface& one : host_interfaces()) describe_interface(list, question.nlmsg_type, one);
+    list.begin(NLMSG_DONE, 0);
+    return list.send(descriptor);
   }
-  real(SYS_write, descriptor, answer.bytes().data(), answer.bytes().size());
+  const int error = question.nlmsg_type == RTM_GETROUTE ? send_route(descriptor, question) : -EOPNOTSUPP;
+  if (error == 0 && (question.nlmsg_flags & NLM_F_ACK) == 0) return;
+  NetlinkAnswer verdict(question, 0);
+  verdict.begin(NLMSG_ERROR, nlmsgerr{error, question});
+  verdict.send(descriptor);
 }
 
 Outcome answer_interface_request(unsigned request, void* argument) {
