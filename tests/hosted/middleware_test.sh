@@ -24,7 +24,7 @@ for endpoint in msg rdm; do
 done
 
 scenario ucx
-across 'UCX_TLS=rc ucx_perftest -t tag_lat -n 200 -w 50'
+across "UCX_TLS=rc ucx_perftest $(ucx_without_mpi) -t tag_lat -n 200 -w 50"
 simulate 0
 within latency "$(figure 2-15 3)" 6.1 6.3
 

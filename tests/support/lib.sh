@@ -148,6 +148,9 @@ expect_output() { grep -Eq -- "$2" "$1.log" || fail "$1 did not print '$2'"; }
 # counter FILE NAME: one value of a --counters file.
 counter() { sed -En "s/^ *\"$2\": ([0-9]+),?$/\1/p" "$1" | grep . || fail "$1 has no counter $2"; }
 
+# Prints the options that keep a ucx_perftest which was built with MPI from taking itself for a rank.
+ucx_without_mpi() { [[ $(ldd "$(command -v ucx_perftest)") != *libmpi* ]] || echo -P0; }
+
 # Leaves server.log, client.log, server.json and client.json.
 pair() {
   local port=$1

@@ -20,13 +20,14 @@ check_link() {
 }
 
 check_rails() {
-  local node device
+  local node device alone
+  mapfile -t alone < <(ucx_without_mpi)
   export UCX_TLS=rc UCX_NET_DEVICES=left:1,right:1
   on_node 1
-  start server ucx_perftest
+  start server ucx_perftest "${alone[@]}"
   await_port server 13337
   on_node 2
-  start client ucx_perftest -t tag_bw -s 1048576 -n 20 -w 0 127.0.0.1
+  start client ucx_perftest "${alone[@]}" -t tag_bw -s 1048576 -n 20 -w 0 127.0.0.1
   finish client
   finish server
   for node in 1 2; do

@@ -4,9 +4,8 @@
 source "$(dirname "$0")/../rdma_cm/lib.sh"
 
 check_ucx() {
-  local test alone=()
-  # Built with MPI, it takes itself for a rank unless it is told otherwise.
-  [[ $(ldd "$(command -v ucx_perftest)") != *libmpi* ]] || alone=(-P 0)
+  local test alone
+  mapfile -t alone < <(ucx_without_mpi)
   for test in tag_bw ucp_put_bw ucp_get; do
     UCX_TLS=rc pair 13337 ucx_perftest "${alone[@]}" -t "$test" -s 65536 -n 50 -w 5
     expect_output client '^Final: +50 '

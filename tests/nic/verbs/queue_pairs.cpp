@@ -197,6 +197,7 @@ TEST_F(QueuePairs, ForgetTheirWorkInResetAndConnectAgain) {
 TEST_F(QueuePairs, FinishStartedSendsWhenDrainingAndHoldNewOnes) {
   const Pair pair(device);
   const End& client = pair.client;
+  ASSERT_TRUE(pair.works());  // So the link is up, and the next SEND starts at once.
   must(client.send(8, 1));
   EXPECT_TRUE(client.stays_quiet());
   must(client.modify({.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1},
