@@ -20,20 +20,27 @@ caught() {
 strict() {
   (($(ulimit -l | tr -c '0-9\n' 9) <= 8192)) || ulimit -l 8192
   caught changed-buffer buffer-changed 'WRITE with wr_id 1 on queue pair' 'It was posted here'
-  caught freed-buffer buffer-released 'free gives up 64 bytes' 'The region was registered here'
-  caught freed-receive buffer-released 'the receive with wr_id 1'
   caught deregistered-buffer buffer-released 'is deregistered while the WRITE'
-  caught stale-key stale-key 'Its pages went here'
   caught send-queue-full send-queue-full 'max_send_wr is 4, and 4 requests'
   caught read-depth read-depth 'max_rd_atomic of 4.*max_dest_rd_atomic of 1'
   caught missing-fence missing-fence 'which the READ with wr_id 1 may still be filling'
   caught cq-overrun cq-overrun 'completion queue [0-9]+ \(3 entries'
   caught memlock memlock 'RLIMIT_MEMLOCK'
   caught iova-offset iova-offset 'iova 0x100001'
-  diff <(sort -u rules.txt) <(basename -s .cpp "$SOURCE"/src/nic/verbs/strict/rules/*.cpp | tr _ - | sort) ||
-    fail "not every rule has a bug in the example"
+  local edges='*'
+  if [[ ${AS_USER[*]} == *LD_PRELOAD* ]]; then
+    echo 'skipped in part: a sanitizer that is loaded first takes free and munmap'
+    edges='-StaleKey.*:BufferReleased.ByUnmappingIt'
+  else
+    caught freed-buffer buffer-released 'free gives up 64 bytes' 'The region was registered here'
+    caught freed-receive buffer-released 'the receive with wr_id 1'
+    caught stale-key stale-key 'Its pages went here'
+    diff <(sort -u rules.txt) <(basename -s .cpp "$SOURCE"/src/nic/verbs/strict/rules/*.cpp | tr _ - | sort) ||
+      fail "not every rule has a bug in the example"
+  fi
   OPTIONS=(--link "$LINK" --strict)
-  run "$BUILD/tests/verbs_strict" --gtest_brief=1 >rules.log 2>&1 || { cat rules.log; fail "the rules' edges"; }
+  run "$BUILD/tests/verbs_strict" --gtest_brief=1 "--gtest_filter=$edges" >rules.log 2>&1 ||
+    { cat rules.log; fail "the rules' edges"; }
   OPTIONS=(--strict-allow everything)
   if run true 2>bad.log; then fail "an unknown rule was accepted"; fi
   expect_output bad "'everything' is not one of buffer-changed"
