@@ -29,7 +29,8 @@ if(VERBENA_WERROR)
   add_compile_options(-Werror)
 endif()
 if(VERBENA_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=${VERBENA_SANITIZE} -fno-sanitize-recover=all)
+  # The check of vptrs needs a pipe, and reports falsely in tests that use up the descriptors.
+  add_compile_options(-O1 -g1 -fsanitize=${VERBENA_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${VERBENA_SANITIZE})
 endif()
 

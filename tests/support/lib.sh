@@ -63,11 +63,14 @@ else
 fi
 # A sanitizer must come first in a stock program. A shell crashes with libtsan there. A program gets more options
 # from the file of its name, if there is one: leaks count only in those that we build.
+SANITIZED=()
 if [[ $(ldd "$BUILD/lib/verbena/libibverbs.so.1") =~ /[^\ ]*/lib[at]san\.so[.0-9]* ]]; then
-  AS_USER+=(env "LD_PRELOAD=${BASH_REMATCH[0]}" "ASAN_OPTIONS=detect_leaks=0:include_if_exists=$LIVE_FOLDER/asan/%b"
+  SANITIZED=(env "LD_PRELOAD=${BASH_REMATCH[0]}" "ASAN_OPTIONS=detect_leaks=0:include_if_exists=$LIVE_FOLDER/asan/%b"
     "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:include_if_exists=$LIVE_FOLDER/tsan/%b")
+  AS_USER+=("${SANITIZED[@]}")
   if mkdir -m 755 "$LIVE_FOLDER"/{asan,tsan} 2>/dev/null; then
     for built in "$BUILD"/{bin,tests,bench,examples}/*; do echo detect_leaks=1 >"$LIVE_FOLDER/asan/${built##*/}"; done
+    rm -f "$LIVE_FOLDER/asan/mpi_all_reduce" # Open MPI leaks.
     # These two read rdma_cm's events on a second thread.
     echo "suppressions=$SOURCE/tests/support/librdmacm.supp" | tee "$LIVE_FOLDER"/tsan/{rping,rdmacm_calls} >/dev/null
   fi

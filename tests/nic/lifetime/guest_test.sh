@@ -42,12 +42,13 @@ check_bulk() {
 # Only root can become two users.
 check_users() {
   ((LIVE_USER == 0)) || return 0
+  local as_root=(timeout "$TIME_LIMIT" "${SANITIZED[@]}" "$VERBENA" run)
   for link in shm udp auto; do
-    timeout "$TIME_LIMIT" "$VERBENA" run --link $link --counters $link.json -- "${CALLS[@]}" --gtest_filter='Users.AChange*'
+    "${as_root[@]}" --link $link --counters $link.json -- "${CALLS[@]}" --gtest_filter='Users.AChange*'
     (($(counter $link.json requests_completed) == 3)) || fail "a process lost its counters with its user"
   done
   (($(counter auto.json udp_packets_sent) == 0)) || fail "a change of user cost the shared memory"
-  timeout "$TIME_LIMIT" "$VERBENA" run -- "${CALLS[@]}" --gtest_filter='Users.*-Users.AChange*'
+  "${as_root[@]}" -- "${CALLS[@]}" --gtest_filter='Users.*-Users.AChange*'
 }
 
 check_files() {

@@ -7,7 +7,7 @@
 #include "fixtures.hpp"
 
 int main(int count, char** /*words*/) {
-  auto* device = new verbena::verbs_test::Device;
+  static auto* volatile device = new verbena::verbs_test::Device;
   if (count == 1) delete device;
   std::thread([main_thread = pthread_self()] {
     pthread_join(main_thread, nullptr);
