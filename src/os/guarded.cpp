@@ -60,14 +60,23 @@ bool abandon_copy_words(ucontext_t& context) {
 }
 #endif
 
+[[noreturn]] void land() { VERBENA_JUMP(*current_landing); }
+
 bool abandon_access(ucontext_t& context) {
 #ifdef VERBENA_PLAIN_X86
   if (abandon_copy_words(context)) return true;
 #endif
-  Landing* landing = current_landing;
-  if (landing == nullptr) return false;
+  if (current_landing == nullptr) return false;
+#ifdef __x86_64__
+  // The handler returns into a call of land(). A jump out of it would upset a ThreadSanitizer that wraps it.
+  greg_t& stack = context.uc_mcontext.gregs[REG_RSP];
+  stack = (stack & ~greg_t{15}) - 8;
+  context.uc_mcontext.gregs[REG_RIP] = reinterpret_cast<greg_t>(land);
+  return true;
+#else
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &context.uc_sigmask, nullptr, _NSIG / 8);
-  VERBENA_JUMP(*landing);
+  land();
+#endif
 }
 
 template <typename Work>

@@ -65,8 +65,9 @@ fi
 # from the file of its name, if there is one: leaks count only in those that we build.
 SANITIZED=()
 if [[ $(ldd "$BUILD/lib/verbena/libibverbs.so.1") =~ /[^\ ]*/lib[at]san\.so[.0-9]* ]]; then
+  no_handlers=handle_segv=0:handle_sigbus=0:handle_sigfpe=0 # Or it calls our sigaction before it has started.
   SANITIZED=(env "LD_PRELOAD=${BASH_REMATCH[0]}" "ASAN_OPTIONS=detect_leaks=0:include_if_exists=$LIVE_FOLDER/asan/%b"
-    "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:include_if_exists=$LIVE_FOLDER/tsan/%b")
+    "TSAN_OPTIONS=$no_handlers:die_after_fork=0:atexit_sleep_ms=0:include_if_exists=$LIVE_FOLDER/tsan/%b")
   AS_USER+=("${SANITIZED[@]}")
   if mkdir -m 755 "$LIVE_FOLDER"/{asan,tsan} 2>/dev/null; then
     for built in "$BUILD"/{bin,tests,bench,examples}/*; do echo detect_leaks=1 >"$LIVE_FOLDER/asan/${built##*/}"; done

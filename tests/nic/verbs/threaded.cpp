@@ -1,4 +1,5 @@
 // A correct threaded program for the checkers. One thread posts, one polls, and the NIC's own does the rest.
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -53,6 +54,22 @@ void send_uninitialised(const Device& device) {
   std::free(bytes);
 }
 
+#ifdef __SANITIZE_THREAD__
+/// The NIC's copy faults, and the sanitizer's handler is around ours.
+void write_to_protected_memory(const Device& device) {
+  const Buffer source(device, kBytes);
+  void* page = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ibv_mr* mr = ibv_reg_mr(device.pd, page, kBytes, kAccess);
+  require(mprotect(page, kBytes, PROT_NONE) == 0, "mprotect");
+  Connection connection(device);
+  connection.post(IBV_WR_RDMA_WRITE, source.mr, mr);
+  ibv_wc completion{};
+  while (ibv_poll_cq(connection.sent, 1, &completion) == 0) usleep(100);
+  require(completion.status != IBV_WC_SUCCESS, "an error");
+  ibv_dereg_mr(mr);
+}
+#endif
+
 }  // namespace
 
 int main(int count, char** /*words*/) {
@@ -63,5 +80,8 @@ int main(int count, char** /*words*/) {
   other.join();
   watch_memory(*device);
   send_uninitialised(*device);
+#ifdef __SANITIZE_THREAD__
+  write_to_protected_memory(*device);
+#endif
   if (count == 1) delete device;
 }
