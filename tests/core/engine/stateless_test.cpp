@@ -184,5 +184,34 @@ TEST(StatelessRoles, WhenBothEndsWantItOneServes) {
   EXPECT_EQ(pair.b.nic.counters().stateless_connections, 0U);
 }
 
+/// How many connections are stateless, if the server had work to do and heard nothing for a second.
+uint64_t stateless_after(PeerSilence silence) {
+  Pair pair(kServer, {});
+  pair.a.node.silence = silence;
+  std::vector<std::pair<wire::Packet, std::vector<std::byte>>> held;
+  pair.network.filter = [&](const wire::Packet& packet) {
+    if (packet.path.source != pair.b.node.address || packet.opcode != wire::Opcode::kDatagram) return true;
+    held.emplace_back(packet, std::vector(packet.payload, packet.payload + packet.length));
+    return false;
+  };
+  pair.connect();
+  pair.post(Verb::kWrite, 5000);
+  pair.network.run_for(1s);
+  pair.network.filter = nullptr;
+  for (auto& [packet, payload] : held) {
+    packet.payload = payload.data();
+    pair.network.inject(packet);
+  }
+  EXPECT_EQ(pair.status(pair.a.sent), "SUCCESS");
+  EXPECT_TRUE(pair.arrived(5000));
+  return pair.a.nic.counters().stateless_connections;
+}
+
+TEST(StatelessRoles, APeerThatHasNotRunIsNotTakenForForeign) {
+  EXPECT_EQ(stateless_after(PeerSilence::kBehind), 1U);
+  EXPECT_EQ(stateless_after(PeerSilence::kOverrun), 1U);
+  EXPECT_EQ(stateless_after(PeerSilence::kUnexplained), 0U);
+}
+
 }  // namespace
 }  // namespace verbena::engine

@@ -14,11 +14,7 @@ AckTimer::Verdict AckTimer::handle_timer(const QueuePair& queue_pair, Time now) 
   const Attributes& attributes = queue_pair.attributes;
   switch (queue_pair.device.host.judge_silence(attributes.path, attributes.destination_qp, sent_at_,
                                                quiet_since_)) {
-    case PeerSilence::kBehind:
-      // Soon at first, so that a dead queue pair fails on time, and seldom for a peer at a breakpoint.
-      timeout_at_ = now + std::clamp<Duration>((now - quiet_since_) / 16, std::chrono::milliseconds(1),
-                                               std::chrono::milliseconds(200));
-      return Verdict::kWait;
+    case PeerSilence::kBehind: timeout_at_ = judge_again_at(quiet_since_, now); return Verdict::kWait;
     case PeerSilence::kOverrun: ++queue_pair.device.counters.timeouts; return Verdict::kResend;
     case PeerSilence::kUnexplained: break;
   }

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "core/engine/reliable/retries.hpp"
+
 namespace verbena::engine {
 namespace {
 
@@ -41,12 +43,22 @@ Time Greeting::note_traffic(Time now) {
 }
 
 Time Greeting::retry(Time now) {
-  open_ = open_ && retries_++ < kMaxHelloRetries;
   if (!open_) return kNever;
+  if (retries_ < kMaxHelloRetries) {
+    ++retries_;
+    wait_ *= 2;
+  } else {
+    const Attributes& attributes = queue_pair_.attributes;
+    switch (queue_pair_.device.host.judge_silence(attributes.path, attributes.destination_qp, repeated_at_,
+                                                  repeated_at_)) {
+      case PeerSilence::kBehind: return retry_at_ = judge_again_at(repeated_at_, now);
+      case PeerSilence::kOverrun: break;
+      case PeerSilence::kUnexplained: open_ = false; return kNever;
+    }
+  }
   say_hello(false);
-  wait_ *= 2;
-  retry_at_ = now + wait_;
-  return retry_at_;
+  repeated_at_ = now;
+  return retry_at_ = now + wait_;
 }
 
 }  // namespace verbena::engine

@@ -11,7 +11,7 @@ namespace verbena::engine {
 /// Finds out which extensions an RC peer has.
 ///
 /// Each end says hello at RTR, so the later one's finds the earlier one ready. If that is lost, the hello is
-/// repeated a few times once there is traffic. A peer that never answers is foreign.
+/// repeated a few times once there is traffic. A peer that has had them all and does not answer is foreign.
 class Greeting {
  public:
   Greeting(QueuePair& queue_pair, const Route& route, uint32_t own_features);
@@ -37,6 +37,7 @@ class Greeting {
   bool open_;
   uint8_t retries_ = 0;
   Duration wait_;
+  Time repeated_at_;
   Time retry_at_ = kNever;
 };
 
