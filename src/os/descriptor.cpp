@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "os/sanitizers.hpp"
 #include "os/saved_errno.hpp"
 
 namespace verbena::os {
@@ -51,7 +52,10 @@ class HeldWriteSignals {
 
 void Descriptor::reset(int number) {
   const SavedErrno saved;
-  if (number_ >= 0) syscall(SYS_close, number_);
+  if (number_ >= 0) {
+    announce_closing(number_);
+    syscall(SYS_close, number_);
+  }
   number_ = number;
 }
 

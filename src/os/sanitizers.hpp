@@ -8,6 +8,7 @@
 extern "C" {
 [[gnu::weak, gnu::visibility("default")]] void __tsan_acquire(void* address);
 [[gnu::weak, gnu::visibility("default")]] void __tsan_release(void* address);
+[[gnu::weak, gnu::visibility("default")]] void __sanitizer_syscall_pre_impl_close(long descriptor);
 [[gnu::weak, gnu::visibility("default")]] void AnnotateIgnoreReadsBegin(const char* file, int line);
 [[gnu::weak, gnu::visibility("default")]] void AnnotateIgnoreReadsEnd(const char* file, int line);
 [[gnu::weak, gnu::visibility("default")]] void* __asan_region_is_poisoned(void* start, size_t bytes);
@@ -32,6 +33,11 @@ inline void announce_releasing(void* lock) {
   if (has_thread_sanitizer()) [[unlikely]] {
     __tsan_release(lock);
   }
+}
+
+/// Or ThreadSanitizer takes the next use of that number, on another thread, for a race.
+inline void announce_closing(int descriptor) {
+  if (__sanitizer_syscall_pre_impl_close != nullptr) __sanitizer_syscall_pre_impl_close(descriptor);
 }
 
 /// While it lives, this thread's reads and writes are a device's. A program learns of those from its peer or

@@ -13,7 +13,7 @@ on_link() {
   OPTIONS=(--link "$1")
   # Older sanitizers cannot start where addresses are as random as newer kernels make them.
   local fixed=(setarch -R)
-  clean "${fixed[@]}" "$BUILD/tests/threaded_thread"
+  clean env "VERBENA=$VERBENA" "${fixed[@]}" "$BUILD/tests/threaded_thread"
   clean "${fixed[@]}" "$BUILD/tests/threaded_address"
   clean valgrind -q --error-exitcode=9 --leak-check=full --fair-sched=yes "$BUILD/tests/threaded_plain"
   clean valgrind -q --error-exitcode=9 --leak-check=full --fair-sched=yes "$BUILD/tests/threaded_plain" open

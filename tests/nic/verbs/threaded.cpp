@@ -7,6 +7,9 @@
 
 #include "loopback.hpp"
 
+// librdmacm calls it, though no installed header has it.
+extern "C" int ibv_read_sysfs_file(const char* folder, const char* file, char* text, size_t bytes);
+
 namespace {
 
 constexpr int kRounds = 5;
@@ -68,6 +71,15 @@ void write_to_protected_memory(const Device& device) {
   require(completion.status != IBV_WC_SUCCESS, "an error");
   ibv_dereg_mr(mr);
 }
+
+/// The NIC's thread takes a call, and gets a descriptor that the library has just used on this thread.
+void be_watched(const Device& device) {
+  const Connection connection(device);
+  char text[64];
+  require(ibv_read_sysfs_file(device.context->device->ibdev_path, "node_type", text, sizeof text) > 0,
+          "sysfs");
+  require(std::system("\"$VERBENA\" stat --pid $PPID --interval 1ms >/dev/null") == 0, "verbena stat");
+}
 #endif
 
 }  // namespace
@@ -82,6 +94,7 @@ int main(int count, char** /*words*/) {
   send_uninitialised(*device);
 #ifdef __SANITIZE_THREAD__
   write_to_protected_memory(*device);
+  be_watched(*device);
 #endif
   if (count == 1) delete device;
 }
