@@ -60,11 +60,11 @@ void Progress::look(Time now, Results results) {
   calls_.posted_since_poll = false;
   const bool sent = driver_.transmit(now);
   const bool with_udp = driver_.udp_is_warm(now);
-  // A tight look notices a packet sooner than the program's own loop would.
   // Timers come after whatever has arrived, unless the last look was a moment ago.
   const bool waits = idle_since_ != kNever && !with_udp;
   if (waits) {
     driver_.handle_timers(now);
+    // A tight look notices a packet sooner than the program's own loop would.
     driver_.port()->await_shared();
   }
   const bool received = driver_.receive(now, with_udp);
@@ -92,16 +92,20 @@ void Progress::from_poll(const engine::CompletionQueue& queue) {
   if (now - calls_.last > kTightLoop) idle_since_ = kNever;
   // The poll after arming is a last look before sleep.
   if (!queue.armed()) calls_.polled.store(true, std::memory_order_relaxed);
-  look(now, [&] { return queue.size(); });
-  if (queue.empty() && !queue.armed()) wait_politely(now);
+  const auto results = [&] { return queue.size(); };
+  look(now, results);
+  // A program may act on "empty" together with later news, such as a disconnection, so it must not be stale.
+  if (queue.empty() && !queue.armed() && wait_politely(now) && driver_.port() != nullptr) [[unlikely]] {
+    look(driver_.now(), results);
+  }
 }
 
-void Progress::wait_politely(Time now) {
+bool Progress::wait_politely(Time now) {
   if (idle_since_ == kNever) idle_since_ = now;
-  if (now - idle_since_ > backoff_.patience(now)) {
-    idle_since_ = kNever;
-    backoff_.give_way(lock_, now);
-  }
+  if (now - idle_since_ <= backoff_.patience(now)) return false;
+  idle_since_ = kNever;
+  backoff_.give_way(lock_, now);
+  return true;
 }
 
 void Progress::note_arming() {

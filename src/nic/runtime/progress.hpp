@@ -35,7 +35,8 @@ class Progress {
   /// One look for packets. `results` gives how many completions or events the caller now has.
   template <typename Results>
   void look(Time now, Results results);
-  void wait_politely(Time now);
+  /// True if it has given the core away.
+  bool wait_politely(Time now);
   /// True if an event came.
   bool spin_for(const std::atomic<size_t>& events);
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# mishaps.cpp and order.cpp on each link.
+# The tests of live_mishaps on each link.
 # shellcheck source=tests/support/lib.sh
 source "$(dirname "$0")/../../support/lib.sh"
 ulimit -c 0
