@@ -3,8 +3,10 @@
 A latency probe gives "us" (the median, one way) and "p99_us". A bandwidth probe gives "GB/s" and "M/s".
 """
 
+import functools
 import json
 import math
+import subprocess
 from collections.abc import Callable, Sequence
 
 from frame.model import Probe, Spoilt
@@ -41,9 +43,16 @@ def perftest(options: str, command: str, name: str = "", launcher: Sequence[str]
                  lambda: perftest_figures(run_perftest(options, command, launcher).client))
 
 
+@functools.cache
+def ucx_perftest() -> list[str]:
+    """One that was built with MPI takes itself for a rank, unless it is told not to."""
+    usage = subprocess.run(["ucx_perftest", "-h"], capture_output=True, text=True, check=False).stdout
+    return ["ucx_perftest", *(["-P0"] if "MPI mode" in usage else [])]
+
+
 def run_ucx(transport: str, test: str, size: int, iterations: int, rank: int = 50) -> PairOutput:
     port = fresh_port()
-    server = ["env", f"UCX_TLS={transport}", "ucx_perftest", "-p", str(port)]
+    server = ["env", f"UCX_TLS={transport}", *ucx_perftest(), "-p", str(port)]
     options = f"127.0.0.1 -t {test} -s {size} -n {iterations} -w {iterations // 20} -R {rank} -f -v"
     return run_pair(server, [*server, *options.split()], port)
 
