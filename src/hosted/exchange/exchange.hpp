@@ -18,7 +18,6 @@ namespace verbena::hosted {
 // Every process inherits these descriptors, and cannot close them. So no path of a run reaches the programs.
 inline constexpr int kLibraryDescriptor = 1020;
 inline constexpr int kExchangeDescriptor = 1021;
-inline constexpr int kFolderDescriptor = 1022;
 /// A pipe whose other end the simulator holds. The kernel kills each process when that closes.
 inline constexpr int kLifelineDescriptor = 1023;
 inline constexpr std::string_view kLibraryPath = "/proc/self/fd/1020";
