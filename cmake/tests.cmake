@@ -1,5 +1,11 @@
 # A test is named by its folder, as in core.engine or nic.verbs.calls.
 
+if(VERBENA_SANITIZE)
+  set(verbena_test_seconds 1200)
+else()
+  set(verbena_test_seconds 300)
+endif()
+
 # verbena_test_program(program SOURCES file... [USES folder...] [LINKS library...]): tests/<program> in the build folder.
 function(verbena_test_program program)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES;LINKS" ${ARGN})
@@ -20,7 +26,7 @@ function(verbena_unit_tests)
   verbena_test_program(test_${name} SOURCES ${sources} USES ${ARG_USES} LINKS ${ARG_LINKS} GTest::gtest_main)
   string(REPLACE / . test ${path})
   add_test(NAME ${test} COMMAND test_${name} --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${test} PROPERTIES LABELS unit TIMEOUT 300)
+  set_tests_properties(${test} PROPERTIES LABELS unit TIMEOUT ${verbena_test_seconds})
 endfunction()
 
 # Makes a test of each <name>_test.sh here. It gets the build folder as VERBENA_BUILD.
@@ -32,6 +38,6 @@ function(verbena_script_tests)
     string(REPLACE / . test ${test})
     add_test(NAME ${test} COMMAND bash ${script})
     set_tests_properties(${test} PROPERTIES
-      LABELS script TIMEOUT 300 ENVIRONMENT VERBENA_BUILD=${PROJECT_BINARY_DIR})
+      LABELS script TIMEOUT ${verbena_test_seconds} ENVIRONMENT VERBENA_BUILD=${PROJECT_BINARY_DIR})
   endforeach()
 endfunction()

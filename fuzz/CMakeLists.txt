@@ -20,7 +20,7 @@ function(verbena_fuzz_target name)
   add_dependencies(tests fuzz_${name})
   file(GLOB inputs CONFIGURE_DEPENDS inputs/${name}/*)
   add_test(NAME fuzz.${name} COMMAND fuzz_${name} ${inputs})
-  set_tests_properties(fuzz.${name} PROPERTIES LABELS unit TIMEOUT 300)
+  set_tests_properties(fuzz.${name} PROPERTIES LABELS unit TIMEOUT ${verbena_test_seconds})
 endfunction()
 
 verbena_fuzz_target(cm verbena_core_cm)

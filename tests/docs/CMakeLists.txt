@@ -4,7 +4,8 @@ set_tests_properties(docs.links PROPERTIES LABELS script)
 # Makes the test docs.<name> of the commands that a page shows.
 function(verbena_page_test name page)
   add_test(NAME docs.${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/follow.sh ${page})
-  set_tests_properties(docs.${name} PROPERTIES LABELS script TIMEOUT 300 ENVIRONMENT VERBENA_BUILD=${PROJECT_BINARY_DIR})
+  set_tests_properties(docs.${name} PROPERTIES
+    LABELS script TIMEOUT ${verbena_test_seconds} ENVIRONMENT VERBENA_BUILD=${PROJECT_BINARY_DIR})
 endfunction()
 
 # It builds a program and runs the compiler, both without the sanitizer.

@@ -24,6 +24,11 @@ fail() {
   exit 1
 }
 
+# The children of a test's programs can outlive them. Only they have inherited this test's folder.
+end_descendants() {
+  { grep -lszxF "LIVE_FOLDER=$LIVE_FOLDER" /proc/[0-9]*/environ | cut -d / -f 3 | xargs -r kill -KILL; } 2>/dev/null || true
+}
+
 # The folder is removed from outside the mount namespace, where nothing is mounted in it.
 if [[ -z ${LIVE_FOLDER:-} ]]; then
   LIVE_SOURCE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
@@ -31,7 +36,7 @@ if [[ -z ${LIVE_FOLDER:-} ]]; then
   LIVE_FOLDER=$(mktemp -d /tmp/verbena-test.XXXXXX)
   LIVE_USER=$EUID
   export LIVE_SOURCE VERBENA_BUILD LIVE_FOLDER LIVE_USER
-  trap 'rm -rf --one-file-system "$LIVE_FOLDER"' EXIT
+  trap 'end_descendants; rm -rf --one-file-system "$LIVE_FOLDER"' EXIT
   namespaces=(--net --mount)
   ((EUID == 0)) || namespaces+=(--map-root-user)
   unshare "${namespaces[@]}" bash "$(realpath "$0")" "$@"
@@ -65,17 +70,21 @@ fi
 # from the file of its name, if there is one: leaks count only in those that we build.
 SANITIZED=()
 if [[ $(ldd "$BUILD/lib/verbena/libibverbs.so.1") =~ /[^\ ]*/lib[at]san\.so[.0-9]* ]]; then
+  preloaded=${BASH_REMATCH[0]}
+  [[ $preloaded != *libtsan* ]] || preloaded+=:$BUILD/tests/libfresh_stacks.so
   no_handlers=handle_segv=0:handle_sigbus=0:handle_sigfpe=0 # Or it calls our sigaction before it has started.
-  SANITIZED=(env "LD_PRELOAD=${BASH_REMATCH[0]}" "ASAN_OPTIONS=detect_leaks=0:include_if_exists=$LIVE_FOLDER/asan/%b"
+  SANITIZED=(env "LD_PRELOAD=$preloaded" "ASAN_OPTIONS=detect_leaks=0:include_if_exists=$LIVE_FOLDER/asan/%b"
     "TSAN_OPTIONS=$no_handlers:die_after_fork=0:atexit_sleep_ms=0:include_if_exists=$LIVE_FOLDER/tsan/%b")
   AS_USER+=("${SANITIZED[@]}")
   if mkdir -m 755 "$LIVE_FOLDER"/{asan,tsan} 2>/dev/null; then
     for built in "$BUILD"/{bin,tests,bench,examples}/*; do echo detect_leaks=1 >"$LIVE_FOLDER/asan/${built##*/}"; done
     rm -f "$LIVE_FOLDER/asan/mpi_all_reduce" # Open MPI leaks.
-    # These two read rdma_cm's events on a second thread.
+    # These read rdma_cm's events on a second thread.
     echo "suppressions=$SOURCE/tests/support/librdmacm.supp" | tee "$LIVE_FOLDER"/tsan/{rping,rdmacm_calls} >/dev/null
   fi
 fi
+
+under_thread_sanitizer() { [[ ${SANITIZED[*]} == *libtsan* ]]; }
 
 # In a subshell, such as launch makes, the command takes the shell's place, so that $! is its own id.
 unprivileged() {

@@ -20,6 +20,10 @@ check_link() {
 }
 
 check_rails() {
+  if under_thread_sanitizer; then
+    echo 'skipped rails: the thread sanitizer crashes UCX'
+    return
+  fi
   local node device alone
   mapfile -t alone < <(ucx_without_mpi)
   export UCX_TLS=rc UCX_NET_DEVICES=left:1,right:1

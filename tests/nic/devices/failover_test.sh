@@ -7,8 +7,10 @@ fault() { unprivileged "$VERBENA" fault "$@" >fault.log 2>&1; }
 shows() { unprivileged "$VERBENA" stat --json --interval 50ms | jq -e "$1" >/dev/null; }
 
 example() {
-  unprivileged env "VERBENA=$VERBENA" "$SOURCE/examples/failover/run" "$BUILD/examples/example_failover" --link "$1" \
-    >example.log 2>&1 || fail "the example on $1"
+  # Any sanitizer is for the programs, and not for the script's shell.
+  printf '#!/bin/sh\nexec %s "$@"\n' "${SANITIZED[*]} $VERBENA" | install /dev/stdin verbena
+  unprivileged env -u LD_PRELOAD VERBENA=./verbena "$SOURCE/examples/failover/run" "$BUILD/examples/example_failover" \
+    --link "$1" >example.log 2>&1 || fail "the example on $1"
 }
 
 changes() {

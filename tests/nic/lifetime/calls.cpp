@@ -47,8 +47,10 @@ void with_peer(const std::function<void(const Child& peer)>& body) {
 
 TEST(Lifetime, TheLastContextTakesTheThreadTheDescriptorsAndTheSlotAlong) {
   const Child child([](const Child& /*parent*/) {
-    const long descriptors = entries("/proc/self/fd"), threads = entries("/proc/self/task");
+    const long descriptors = entries("/proc/self/fd");
     uint32_t slot = 0;
+    long threads = 0;  // Counted late, since ThreadSanitizer starts one of its own with the first other.
+    std::thread([&] { threads = entries("/proc/self/task") - 1; }).join();
     {
       auto first = std::make_unique<Device>();
       const Device second;

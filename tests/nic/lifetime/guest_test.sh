@@ -7,6 +7,10 @@ CALLS=("$BUILD/tests/lifetime_calls" --gtest_brief=1)
 check_lifetime() {
   OPTIONS=(--link "$1")
   run "${CALLS[@]}" --gtest_filter='Lifetime.*'
+  if under_thread_sanitizer; then
+    echo 'skipped the last thread: the sanitizer cannot join the main one'
+    return
+  fi
   start closed "$BUILD/tests/lifetime_last_thread"
   start open "$BUILD/tests/lifetime_last_thread" open
   for name in closed open; do

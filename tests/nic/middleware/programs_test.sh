@@ -44,8 +44,10 @@ check_rstream() {
 }
 
 check_qperf() {
-  local tests=(rc_{bw,bi_bw,lat} rc_rdma_{read,write}_{bw,lat} rc_rdma_write_poll_lat
-    rc_{compare_swap,fetch_add}_mr ver_rc_{compare_swap,fetch_add})
+  local tests=(rc_{bw,bi_bw,lat} rc_rdma_{read,write}_{bw,lat} rc_{compare_swap,fetch_add}_mr
+    ver_rc_{compare_swap,fetch_add})
+  # It spins until a signal comes, and the sanitizer holds signals back until the next call of libc.
+  under_thread_sanitizer || tests+=(rc_rdma_write_poll_lat)
   start server qperf
   await_port server 19765
   start client qperf 127.0.0.1 -cm1 -t 1 "${tests[@]}"
@@ -68,7 +70,7 @@ check_fio() {
 }
 
 check() {
-  if [[ $1 =~ ^(ucx|mpi|fio)- && ${AS_USER[*]} == *libtsan* ]]; then
+  if [[ $1 =~ ^(ucx|mpi|fio)- ]] && under_thread_sanitizer; then
     echo "skipped $1: the thread sanitizer crashes UCX, over TCP too, and cannot follow fio's fork"
     return
   fi

@@ -3,7 +3,7 @@
 # shellcheck source=../../support/lib.sh
 source "$(dirname "$0")/../../support/lib.sh"
 
-[[ ${AS_USER[*]} != *libtsan* ]] || exit 0
+! under_thread_sanitizer || exit 0
 cc "$SOURCE/tests/nic/preload/forker.c" -lrdmacm -libverbs -o forker
 chmod 755 forker
 AS_USER+=(env "LD_PRELOAD=$(cc -print-file-name=libasan.so)" ASAN_OPTIONS=detect_leaks=1)

@@ -47,7 +47,7 @@ run cat $device/node_type >/dev/null
 [[ -d ${folder%/*}_ ]] || fail 'it used a folder that is open to all'
 
 # A shell crashes with the thread sanitizer's library.
-if [[ ${AS_USER[*]} != *libtsan* ]]; then
+if ! under_thread_sanitizer; then
   says '4: ACTIVE' bash -c "cd $device && cat ports/*/state"
   says '4: ACTIVE' sh -c "cat /sys/class/infiniband/*/ports/*/state"
 fi

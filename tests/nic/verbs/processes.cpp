@@ -105,9 +105,8 @@ TEST_F(Programs, MakeNewObjectsInAContextFromBeforeFork) {
   EXPECT_TRUE(Pair(device).works());
 }
 
-// The sanitizer ends a child whose new thread gets the stack of one that the fork left behind. The
-// address sanitizer takes what that thread held for the child's leak.
-#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+// The address sanitizer takes what the busy thread held for the child's leak.
+#ifndef __SANITIZE_ADDRESS__
 TEST_F(Programs, ForkWhileAnotherThreadIsBusy) {
   const Pair pair(device);
   const std::jthread busy([&](const std::stop_token& stop) {

@@ -4,7 +4,9 @@ No test may fail, and only those in MAY_SKIP may be skipped. Arguments are passe
 """
 import gzip
 import importlib
+import multiprocessing.process
 import re
+import signal
 import sys
 import unittest
 from pathlib import Path
@@ -12,6 +14,8 @@ from pathlib import Path
 PACKAGED = Path("/usr/share/doc/rdma-core/tests")
 FOR_OTHER_DEVICES = re.compile(r"test_.*(mlx5|efa|cuda)")
 FEWEST_PASSES = 105
+# Of a test's child: it passed, it skipped, or the test ended it. The suite itself overlooks a crash.
+CHILD_STATUSES = (0, 5, -signal.SIGTERM)
 
 # docs/reference/verbs.md gives the reason for each.
 MAY_SKIP = re.compile("|".join([
@@ -36,7 +40,20 @@ def unpack(folder: Path) -> None:
             (folder / file.name.removesuffix(".gz")).write_bytes(text)
 
 
+def record_children() -> list[multiprocessing.process.BaseProcess]:
+    children = []
+    start = multiprocessing.process.BaseProcess.start
+
+    def start_and_record(child):
+        start(child)
+        children.append(child)
+
+    multiprocessing.process.BaseProcess.start = start_and_record
+    return children
+
+
 def main() -> None:
+    children = record_children()
     folder = Path("tests").resolve()
     unpack(folder)
     sys.path[:0] = [str(folder), str(folder.parent)]
@@ -45,9 +62,13 @@ def main() -> None:
     unexpected = [(test.id(), why) for test, why in result.skipped if not MAY_SKIP.search(test.id())]
     for name, why in unexpected:
         print(f"{name} should have run: {why}")
+    for child in children:
+        child.join()
+    crashes = [child.exitcode for child in children if child.exitcode not in CHILD_STATUSES]
+    print(f"{len(children)} children; unexpected statuses: {crashes}")
     passed = result.testsRun - len(result.skipped) - len(result.failures) - len(result.errors)
     print(f"{passed} passed, {len(result.skipped)} skipped")
-    sys.exit(0 if result.wasSuccessful() and not unexpected and passed >= FEWEST_PASSES else 1)
+    sys.exit(0 if result.wasSuccessful() and not unexpected and not crashes and passed >= FEWEST_PASSES else 1)
 
 
 if __name__ == "__main__":
