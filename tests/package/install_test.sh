@@ -5,6 +5,7 @@ umask 022
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 
-cmake --install "$VERBENA_BUILD" --prefix "$folder/installed" >/dev/null
+# The one component is named, so that the test leaves alone the manifest of a real installation, which root may own.
+cmake --install "$VERBENA_BUILD" --component Unspecified --prefix "$folder/installed" >/dev/null
 mv "$folder/installed" "$folder/moved"
 VERBENA_BUILD=$folder/moved bash "$(dirname "$0")/installation.sh"

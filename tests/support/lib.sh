@@ -34,11 +34,10 @@ if [[ -z ${LIVE_FOLDER:-} ]]; then
   LIVE_SOURCE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
   VERBENA_BUILD=$(realpath "${VERBENA_BUILD:-$LIVE_SOURCE/build}")
   LIVE_FOLDER=$(mktemp -d /tmp/verbena-test.XXXXXX)
-  LIVE_USER=$EUID
-  export LIVE_SOURCE VERBENA_BUILD LIVE_FOLDER LIVE_USER
+  export LIVE_SOURCE VERBENA_BUILD LIVE_FOLDER
   trap 'end_descendants; rm -rf --one-file-system "$LIVE_FOLDER"' EXIT
   namespaces=(--net --mount)
-  ((EUID == 0)) || namespaces+=(--map-root-user)
+  ((EUID == 0)) || namespaces+=(--map-current-user --keep-caps) # As uid 0, mpirun would refuse to start.
   unshare "${namespaces[@]}" bash "$(realpath "$0")" "$@"
   exit
 fi
@@ -61,10 +60,10 @@ ip link set lo up
 cd "$(mktemp -d "$LIVE_FOLDER/work.XXXXXX")"
 chmod 777 .
 
-if ((LIVE_USER == 0)); then
+if ((EUID == 0)); then
   AS_USER=(setpriv --reuid 65534 --regid 65534 --clear-groups --pdeathsig KILL)
 else
-  AS_USER=(setpriv --bounding-set -all --inh-caps -all --pdeathsig KILL)
+  AS_USER=(setpriv --bounding-set -all --inh-caps -all --ambient-caps -all --pdeathsig KILL)
 fi
 # A sanitizer must come first in a stock program. A shell crashes with libtsan there. A program gets more options
 # from the file of its name, if there is one: leaks count only in those that we build.

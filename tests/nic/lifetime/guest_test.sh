@@ -45,7 +45,7 @@ check_bulk() {
 
 # Only root can become two users.
 check_users() {
-  ((LIVE_USER == 0)) || return 0
+  ((EUID == 0)) || return 0
   local as_root=(timeout "$TIME_LIMIT" "${SANITIZED[@]}" "$VERBENA" run)
   for link in shm udp auto; do
     "${as_root[@]}" --link $link --counters $link.json -- "${CALLS[@]}" --gtest_filter='Users.AChange*'

@@ -64,7 +64,7 @@ full_disk() {
 
 # The other user's client tries the server's memory, if it is told to use nothing else.
 other_user() {
-  ((LIVE_USER == 0)) || return 0
+  ((EUID == 0)) || return 0
   OPTIONS+=(--explain)
   start server ibv_rc_pingpong -g 0 -n 20
   await_port server 18515

@@ -52,7 +52,7 @@ echo 'int gone;' | c++ -x c -shared -o libgone.so -
 echo 'extern int gone; int main() { return gone; }' | c++ -x c -o lost - -L. -lgone
 doctor 1 '^problem +program: .*libgone.so => not found' ./lost
 
-if ((LIVE_USER == 0)); then
+if ((EUID == 0)); then
   install -m 4755 /bin/true privileged
   doctor 1 'LD_PRELOAD is ignored' ./privileged
 fi
