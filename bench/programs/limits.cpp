@@ -3,6 +3,7 @@
 #include <netinet/udp.h>
 #include <sys/eventfd.h>
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <thread>
@@ -49,8 +50,10 @@ std::jthread repeat_in_thread(Step step) {
 }
 
 void measure_memcpy() {
-  std::vector<char> from(64 << 10, 1);
-  std::vector<char> to(from.size());
+  // Zen 3 copies 15 times more slowly to a place just after the source's in its page, as two mallocs give.
+  alignas(4096) static std::array<char, 64 << 10> from;
+  alignas(4096) static std::array<char, 64 << 10> to;
+  from.fill(1);
   print_bandwidth([&] {
     std::memcpy(to.data(), from.data(), from.size());
     asm volatile("" : : "r"(to.data()) : "memory");
