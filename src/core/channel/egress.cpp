@@ -20,8 +20,8 @@ void Egress::push(Submission& submission, SharedEgress& shared) {
 void Egress::pop(SharedEgress& shared) {
   const Submission& submission = *std::exchange(head_, head_->next);
   if (!needs_place(submission)) return;
-  --offers_;
-  shared.offered_bytes -= submission.size;
+  if (--offers_ == 0) shared.offering_weights[share.priority] -= share.weight;
+  offered_bytes_ -= submission.size;
   admit(shared);
 }
 
@@ -51,7 +51,7 @@ void Egress::admit(SharedEgress& shared) {
   for (; unadmitted_ != nullptr; unadmitted_ = unadmitted_->next) {
     Submission& submission = *unadmitted_;
     if (submission.kind != Submission::Kind::kMessage) continue;
-    if (needs_place(submission) && offers_ >= 2 && shared.offered_bytes >= shared.offer_limit) return;
+    if (needs_place(submission) && !may_offer(shared)) return;
     const uint64_t cost = cost_of(submission.size);
     if (cost > credit_) {
       if (need_ == 0) demand(cost, shared);
@@ -62,11 +62,16 @@ void Egress::admit(SharedEgress& shared) {
   }
 }
 
+bool Egress::may_offer(const SharedEgress& shared) const {
+  return offers_ < 2 ||
+         offered_bytes_ < shared.offer_limit * share.weight / shared.offering_weights[share.priority];
+}
+
 void Egress::offer(Submission& submission, SharedEgress& shared) {
   (first_open_offer_ == nullptr ? first_open_offer_ : last_open_offer_->next_offer) = &submission;
   last_open_offer_ = &submission;
-  ++offers_;
-  shared.offered_bytes += submission.size;
+  if (offers_++ == 0) shared.offering_weights[share.priority] += share.weight;
+  offered_bytes_ += submission.size;
   shared.control.push({RecordType::kOffer, channel_, {submission.size}});
 }
 

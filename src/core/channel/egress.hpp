@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "core/base/ring.hpp"
@@ -36,9 +37,10 @@ class ControlQueue {
 struct SharedEgress {
   ControlQueue control;
   /// Large messages are offered ahead, so that their places are known in time. Each takes memory at the
-  /// receiver, so a channel goes beyond two only while all offers together are below the limit.
-  uint64_t offered_bytes = 0;
+  /// receiver, so a channel goes beyond two only within its part of this limit. A channel sends no more than
+  /// it has offered, so those of one priority that have offers divide the limit by weight.
   uint64_t offer_limit = 0;
+  std::array<uint64_t, kPriorityLevels> offering_weights{};
 };
 
 /// The sending half of a channel: its submissions in order, and the credit that admits them.
@@ -79,6 +81,7 @@ class Egress : public Flow {
 
  private:
   void admit(SharedEgress& shared);
+  bool may_offer(const SharedEgress& shared) const;
   void offer(Submission& submission, SharedEgress& shared);
   void demand(uint32_t need, SharedEgress& shared);
 
@@ -89,6 +92,7 @@ class Egress : public Flow {
   Submission* first_open_offer_ = nullptr;
   Submission* last_open_offer_ = nullptr;
   uint64_t credit_ = 0;
+  uint64_t offered_bytes_ = 0;
   uint32_t grants_seen_ = 0;
   uint32_t need_ = 0;  ///< As last demanded, until the next grant.
   uint32_t offers_ = 0;

@@ -117,6 +117,20 @@ TEST_F(Channels, ShareBytesByWeightWhateverTheMessageSize) {
   EXPECT_NEAR(bytes[heavy.id] / bytes[light.id], 3, 0.2);
 }
 
+TEST_F(Channels, LargeMessagesGetTheirShareThoughAnotherChannelBeganFirst) {
+  const SessionSettings settings{.schedule = {64 << 10, 256 << 10}};
+  for (const auto& [share, wanted] : {std::pair{Share{0, 1}, 0.5}, {Share{0, 3}, 0.75}, {Share{1, 1}, 1.0}}) {
+    Link& link = connect({}, settings);
+    const Stream& first = link.client.open();
+    const Stream& second = link.client.open(share);
+    queue(link, first, 1000, 20'000);
+    serve(link, 100);
+    queue(link, second, 1000, 20'000);
+    serve(link, 100);
+    EXPECT_NEAR(serve(link, 600)[second.id] / (600 * 20'000), wanted, 0.02);
+  }
+}
+
 TEST_F(Channels, AnUrgentMessageWaitsOnlyForTheQuota) {
   const ScheduleSettings schedule{16 << 10, 64 << 10};
   Link& link = connect({}, {.schedule = schedule});
