@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace verbena::channel {
 namespace {
@@ -18,27 +19,34 @@ constexpr double kSmoothing = 0.25;
 
 }  // namespace
 
-void Quota::handle_completion(uint32_t posted_bytes, bool waiting, Time now) {
+void Quota::handle_completion(uint32_t posted_bytes, uint64_t incomplete, bool waiting, Time now) {
   if (settings_.quota_bytes != 0) return;
   // Completions that are polled together make one interval.
   if (now != last_completion_) {
     if (sample_bytes_ >= uint64_t{kQuotasInSample} * bytes()) {
       handle_rate(static_cast<double>(sample_bytes_) / static_cast<double>(sample_time_.count()));
-      sample_bytes_ = 0;
+      sample_bytes_ = waited_bytes_ = 0;
       sample_time_ = {};
     }
-    counting_ = waiting_ && bytes_to_skip_ <= 0;
+    counting_ = busy_ && bytes_to_skip_ <= 0;
     if (counting_) sample_time_ += now - last_completion_;
     last_completion_ = now;
   }
-  waiting_ = waiting;
+  busy_ = waiting || incomplete >= bytes() / 4;
   if (counting_) sample_bytes_ += posted_bytes;
+  if (counting_ && waiting) waited_bytes_ += posted_bytes;
   if (bytes_to_skip_ > 0) bytes_to_skip_ -= posted_bytes;
 }
 
 void Quota::handle_rate(double rate) {
   if (tried_ == level_) {
     rate_ = rate;
+    // There is more to send than before, so the earlier trials say nothing of a larger quota.
+    if (waited_bytes_ == sample_bytes_ && std::exchange(was_ample_, false)) {
+      upward_ = true;
+      samples_to_probe_ = 1;
+    }
+    was_ample_ |= waited_bytes_ == 0;
     if (--samples_to_probe_ == 0) start_probe();
     return;
   }
@@ -63,6 +71,7 @@ void Quota::handle_rate(double rate) {
 }
 
 void Quota::start_probe() {
+  if (waited_bytes_ == 0) upward_ = false;  // More cannot be faster.
   if (level_ == (upward_ ? kLevels - 1 : 0)) upward_ = !upward_;
   try_level(upward_ ? level_ + 1 : level_ - 1);
 }

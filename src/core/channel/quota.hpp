@@ -30,8 +30,10 @@ class Quota {
     return settings_.segment_bytes != 0 ? settings_.segment_bytes : bytes() / 4;
   }
 
-  /// A post is complete. Only the time counts in which something is `waiting` to be posted.
-  void handle_completion(uint32_t posted_bytes, bool waiting, Time now);
+  /// A post is complete. Only the time counts in which something is `waiting` to be posted, or a quarter of
+  /// the quota is `incomplete`. Without the latter, a quota that covers all there is to send would never
+  /// shrink.
+  void handle_completion(uint32_t posted_bytes, uint64_t incomplete, bool waiting, Time now);
 
  private:
   static constexpr uint32_t kLeast = 32 << 10;
@@ -48,15 +50,17 @@ class Quota {
   bool upward_ = true;            ///< The next probe.
   uint32_t pause_ = 1;            ///< Samples between probes. It grows while they change nothing.
   uint32_t samples_to_probe_ = 1;
-  double rate_ = 0;  ///< At `level_`, in the latest sample.
+  double rate_ = 0;         ///< At `level_`, in the latest sample.
+  bool was_ample_ = false;  ///< A sample had no waiting, and none since had only waiting.
   /// For each level, by how much the next is faster: a running mean of the ratio's logarithm.
   std::array<std::optional<double>, kLevels - 1> gains_;
 
   Time last_completion_{};
-  bool waiting_ = false;
+  bool busy_ = false;
   bool counting_ = false;
   int64_t bytes_to_skip_ = int64_t{kLeast} << kFirstLevel;
   uint64_t sample_bytes_ = 0;
+  uint64_t waited_bytes_ = 0;  ///< Those of the sample that were completed while something waited.
   Duration sample_time_{0};
 };
 

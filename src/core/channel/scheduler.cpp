@@ -126,7 +126,7 @@ void Scheduler::handle_completion(Time now) {
   const Posted done = posts_.front();
   posts_.pop_front();
   posted_bytes_ -= done.bytes;
-  quota_.handle_completion(done.bytes, !ready_.empty(), now);
+  quota_.handle_completion(done.bytes, posted_bytes_, !ready_.empty(), now);
   shared_.offer_limit = kQuotasOffered * quota_.bytes();
   if (done.finishes != nullptr) driver_.finish(*done.finishes, true);
 }

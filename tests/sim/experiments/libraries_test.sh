@@ -3,7 +3,11 @@
 source "$(dirname "$0")/../../support/sim.sh"
 
 verbena reproduce avatar --quick --out out >avatar.txt
-holds out/avatar.json '.figures | .small_time_vs_native <= 0.55 and .small_time_growth <= 1.1 and .jain_index >= 0.99'
+holds out/avatar.json '.figures | .small_time_vs_native <= 0.55 and .small_time_growth <= 2 and .jain_index >= 0.99'
+# Whatever the flows, the small message waits behind a quota of at most 128 KiB.
+awk -F , 'NR == 1 { for (i = 1; i <= NF; ++i) column[$i] = i }
+  $1 == "channels" && $column["mix2_latency_p50_us"] < 17 { ++quick } END { exit quick != 6 }' out/avatar-runs-small.csv ||
+  fail 'a small message waited too long'
 holds out/avatar.json '.figures | .throughput_1024_vs_16 >= 0.9 and .throughput_1024_vs_16_native <= 0.5'
 says "why: the library's CPU time is not simulated" avatar.txt
 says 'with host.context_cache = 300; the defaults give' avatar.txt
