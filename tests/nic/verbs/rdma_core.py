@@ -68,7 +68,8 @@ def main() -> None:
     print(f"{len(children)} children; unexpected statuses: {crashes}")
     passed = result.testsRun - len(result.skipped) - len(result.failures) - len(result.errors)
     print(f"{passed} passed, {len(result.skipped)} skipped")
-    sys.exit(0 if result.wasSuccessful() and not unexpected and not crashes and passed >= FEWEST_PASSES else 1)
+    sound = result.wasSuccessful() and not unexpected and not crashes
+    sys.exit(0 if sound and passed >= FEWEST_PASSES else 1)
 
 
 if __name__ == "__main__":
