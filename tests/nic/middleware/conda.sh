@@ -26,10 +26,13 @@ for link in shm udp; do
   pair 47592 fi_pingpong -p verbs -e msg -c -I 10 -S 65536
   expect_traffic client $((10 << 16))
 
+  # docs/guides/programs.md says why UCX must not watch memory beside libfabric.
+  declare -A settings=([ucx]='UCX_TLS=rc,self' [ofi]='FI_PROVIDER=verbs;ofi_rxm UCX_MEM_EVENTS=no')
   for netmod in ucx ofi; do
     rm -f rank.json
-    VERBENA_COUNTERS=rank.json MPIR_CVAR_CH4_NETMOD=$netmod MPIR_CVAR_NOLOCAL=1 UCX_TLS=rc,self FI_PROVIDER='verbs;ofi_rxm' \
-      start ranks mpiexec -hosts 127.0.0.1 -n 2 ./all_reduce
+    read -ra variables <<<"${settings[$netmod]}"
+    VERBENA_COUNTERS=rank.json MPIR_CVAR_CH4_NETMOD=$netmod MPIR_CVAR_NOLOCAL=1 \
+      start ranks env "${variables[@]}" mpiexec -hosts 127.0.0.1 -n 2 ./all_reduce
     finish ranks
     [[ $(grep -c 'of 2: 0 wrong sums' ranks.log) == 2 ]] || fail "not every rank had the right sums on $netmod"
     expect_traffic rank $((1 << 20))
